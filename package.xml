@@ -1,0 +1,24 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>r2a_ros</name>
+  <version>0.1.0</version>
+  <description>Retrieve to Act: corrects a frozen VLA policy from its own demonstrations.</description>
+  <maintainer email="maintainers@r2a.example">R2A maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>launch</exec_depend>
+  <exec_depend>launch_ros</exec_depend>
+  <exec_depend>lifecycle_msgs</exec_depend>
+  <exec_depend>r2a_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>rosgraph_msgs</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

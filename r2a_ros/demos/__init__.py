@@ -1,0 +1,1 @@
+"""One reader for each demonstration format, all giving the same Demonstration type."""

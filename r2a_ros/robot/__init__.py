@@ -1,0 +1,1 @@
+"""The robot: description, kinematics, collision, planning and gripper calibration."""
