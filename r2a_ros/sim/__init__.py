@@ -1,0 +1,1 @@
+"""A MuJoCo Mobile ALOHA with three tasks, scripted experts and distribution shifts."""
