@@ -1,0 +1,207 @@
+"""The public face of the method: one object that follows an episode and corrects its chunks."""
+
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from r2a_ros.arrays import Floats, Indices
+from r2a_ros.errors import DataError
+from r2a_ros.method.coordinates import Coordinates
+from r2a_ros.method.graph import MotionGraph
+from r2a_ros.method.instructions import InstructionMatcher, Match, number_tasks
+from r2a_ros.method.layers import restore
+from r2a_ros.method.rectifier import Denoiser, Rectifier, Starts, as_action
+from r2a_ros.method.search import HISTORY_S, RETRIEVED, Query
+from r2a_ros.method.store import Model, read_model
+from r2a_ros.robot.description import Robot
+
+if TYPE_CHECKING:
+    from r2a_ros.method.guide import Guide
+
+MEMORY_S = 3.0
+"""An answer older than this no longer seeds the next search."""
+LARGEST_VALUE = 1e9
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A corrected chunk: `actions` = chunk + `gate` * (`reference` - chunk), all (H, D).
+
+    Outside the arm joints the gate is 0 and the reference is the chunk. `progress` through the task and
+    `confidence` in that place run from 0 to 1. `task` is the likeliest demonstrated instruction, and
+    `weights` (8,) are the shares of the named `demonstrations` in the reference, largest first.
+    """
+
+    actions: Floats
+    reference: Floats
+    gate: Floats
+    progress: float
+    confidence: float
+    task: str
+    weights: Floats
+    demonstrations: tuple[str, ...]
+
+
+class Corrector:
+    """Corrects a frozen policy's chunks from demonstrations. One instance follows one robot, in one thread.
+
+    Call `reset` to start an episode, `rectify` before the first policy step, `observe` at `fps`, and
+    `correct` for each chunk. The same calls since `reset` give the same results. Wrong input raises
+    DataError and changes nothing.
+    """
+
+    def __init__(self, model: Model, robot: Robot | None = None) -> None:
+        self.robot = robot or model.robot
+        self.fps = model.demonstrations[0].fps
+        self.instructions, self._tasks = number_tasks([demo.instruction for demo in model.demonstrations])
+        self._model = model
+        self._coordinates = Coordinates(self.robot, **model.part("scales"))
+        self._matcher = InstructionMatcher(self.instructions)
+        self._widths = {len(self.robot.action), len(self.robot.action + self.robot.base)}
+        self._match: Match | None = None
+        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=round(HISTORY_S * self.fps) + 1)
+        self._step = 0
+        self._answers: dict[int, Indices] = {}
+
+    @classmethod
+    def load(cls, path: str | Path, robot: Robot | None = None) -> "Corrector":
+        """Reads a model folder. A given `robot` supplies the geometry for planning. Raises ModelError."""
+        manifest, model = read_model(path)
+        if robot:
+            manifest.require_robot(robot)
+        return cls(model, robot)
+
+    def warm_up(self, retriever: bool = True, rectifier: bool = True) -> None:
+        """Does now the slow set-up that the first `correct` or `rectify` would do. Keeps the episode."""
+        first = self._model.demonstrations[0]
+        if retriever:
+            poses = self._coordinates.from_actions(first.actions[None, np.zeros(self._span, int)])
+            tasks = np.eye(1, len(self.instructions), dtype=np.float32)
+            self._guide(Query(poses, poses, np.zeros(1, int), poses, tasks, np.full((1, RETRIEVED), -1)))
+        if rectifier:
+            starts = Starts(self.robot, [first], self._coordinates)
+            self._rectifier.denoise(starts.mean, starts)
+
+    def reset(self, instruction: str) -> None:
+        """Starts an episode. A wording that was not demonstrated loads the sentence encoder."""
+        self._match = self._matcher.match(instruction)
+        self._history.clear()
+        self._answers = {}
+
+    @property
+    def starts(self) -> Floats:
+        """The demonstrated start poses (N, len(robot.action)) of this instruction, or all if it is unknown."""
+        return self._find_starts().poses
+
+    def rectify(self, state: ArrayLike) -> Floats:
+        """Actions (N, len(robot.action)) at `fps` that lead to a familiar start; N is 0 if `state` is one.
+
+        Raises PlanningError when there is no collision-free path.
+        """
+        state = _checked("state", state, 1, {len(self.robot.state)})
+        return self._rectifier.rectify(state, self._find_starts())
+
+    def observe(self, state: ArrayLike, command: ArrayLike | None = None) -> None:
+        """Records one control step: what was measured, and the last command sent, if there has been one."""
+        self._episode()
+        state = _checked("state", state, 1, {len(self.robot.state)})
+        if command is None:
+            command = as_action(self.robot, state, np.zeros(len(self.robot.action)))
+        command = _checked("command", command, 1, self._widths)
+        self._history.append((self._coordinates.from_states(state), self._coordinates.from_actions(command)))
+        self._step += 1
+
+    def correct(self, chunk: ArrayLike) -> Correction:
+        """Corrects a chunk (H, D) whose steps are 1 / `fps` apart, the first at the last observed state."""
+        match = self._episode()
+        chunk = _checked("chunk", chunk, 2, self._widths)
+        if not self._history:
+            raise DataError("No state has been observed in this episode. Call observe() before correct().")
+        history = np.array([self._history[0]] * (self._span - len(self._history)) + list(self._history))
+        # A second chunk for the same moment is judged as the first was, from the answer before both.
+        earlier = max((step for step in self._answers if step < self._step), default=None)
+        memory = np.full(RETRIEVED, -1)
+        if earlier is not None and self._step - earlier <= MEMORY_S * self.fps:
+            memory = self._guide.graph.advance(self._answers[earlier], self._step - earlier)
+        guidance = self._guide(
+            Query(
+                states=history[None, :, 0],
+                commands=history[None, :, 1],
+                seen=np.array([len(self._history) - 1]),
+                chunk=self._coordinates.from_actions(chunk[None]),
+                tasks=match.tasks[None],
+                memory=memory[None],
+            )
+        )
+        self._answers = {step: nodes for step, nodes in self._answers.items() if step == earlier}
+        self._answers[self._step] = guidance.nodes[0]
+
+        columns = self._coordinates.joint_columns
+        actions, reference, gate = chunk.copy(), chunk.copy(), np.zeros_like(chunk)
+        reference[:, columns] = self._coordinates.flatten(guidance.reference[0]) * self._coordinates.unit
+        gate[:, columns] = self._coordinates.flatten(guidance.gate[0]) * match.familiarity
+        actions[:, columns] += (gate * (reference - chunk))[:, columns]
+        retrieved = self._guide.graph.demonstration[guidance.nodes[0]]
+        return Correction(
+            actions=actions,
+            reference=reference,
+            gate=gate,
+            progress=float(guidance.progress[0]),
+            confidence=float(guidance.confidence[0]) * match.familiarity,
+            task=self.instructions[guidance.task[0]],
+            weights=guidance.weights[0],
+            demonstrations=tuple(self._model.demonstrations[index].name for index in retrieved),
+        )
+
+    @property
+    def _span(self) -> int:
+        return self._history.maxlen or 1
+
+    @cached_property
+    def _guide(self) -> "Guide":
+        # Imported here so that a process that only rectifies never loads torch_geometric.
+        from r2a_ros.method.guide import Guide
+        from r2a_ros.method.harmonizer import Harmonizer
+        from r2a_ros.method.retriever import Retriever
+
+        return Guide(
+            MotionGraph(self._model.demonstrations, self._tasks, self._coordinates),
+            restore(Retriever(self._coordinates), self._model.part("retriever")),
+            restore(Harmonizer(self._coordinates), self._model.part("harmonizer")),
+        )
+
+    @cached_property
+    def _rectifier(self) -> Rectifier:
+        denoiser = restore(Denoiser(len(self.robot.joints)), self._model.part("denoiser"))
+        return Rectifier(self.robot, self.fps, self._coordinates, denoiser)
+
+    def _episode(self) -> Match:
+        if self._match is None:
+            raise DataError("No episode has started. Call reset(instruction) first.")
+        return self._match
+
+    def _find_starts(self) -> Starts:
+        match = self._episode()
+        wanted = np.flatnonzero((self._tasks == match.tasks.argmax()) | (match.familiarity == 0))
+        return Starts(self.robot, [self._model.demonstrations[index] for index in wanted], self._coordinates)
+
+
+def _checked(name: str, value: ArrayLike, dimensions: int, widths: set[int]) -> Floats:
+    """`value` as a float array, keeping its precision so that untouched columns keep their bits."""
+    try:
+        array = np.asarray(value)
+        if array.dtype not in (np.float32, np.float64):
+            array = array.astype(float, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The {name} must be an array of numbers: {error}") from error
+    if array.ndim != dimensions or array.shape[-1] not in widths or not array.size:
+        shapes = " or ".join(f"({width},)" if dimensions == 1 else f"(steps, {width})" for width in sorted(widths))
+        raise DataError(f"The {name} has shape {array.shape}. Give {shapes}, in the robot description's columns.")
+    if not np.abs(array).max() < LARGEST_VALUE:
+        raise DataError(f"The {name} holds NaN, infinity or a value over {LARGEST_VALUE:g}. Check its source.")
+    return array

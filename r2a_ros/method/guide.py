@@ -1,0 +1,74 @@
+"""Retrieval and harmonizing in one call, for a batch of queries. `Corrector` and training both use it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from r2a_ros.arrays import Floats, Indices
+from r2a_ros.method.graph import MotionGraph
+from r2a_ros.method.harmonizer import Harmonizer, bezier_basis, blend
+from r2a_ros.method.retriever import Retriever
+from r2a_ros.method.search import COMMAND, Query, find_candidates, knot_steps
+
+FADE_S = 0.5
+"""Past the networks' horizon, the gate closes over this time."""
+SAME_PLACE = 0.15
+"""Nodes this near in progress count as one answer to where the robot is."""
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """`reference` and `gate` are (B, H, A, J), `nodes` and `weights` (B, RETRIEVED), and the rest (B,)."""
+
+    reference: Floats
+    gate: Floats
+    nodes: Indices
+    weights: Floats
+    progress: Floats
+    confidence: Floats
+    task: Indices
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A graph with the two networks that read it, on the CPU."""
+
+    graph: MotionGraph
+    retriever: Retriever
+    harmonizer: Harmonizer
+
+    @torch.inference_mode()
+    def __call__(self, query: Query) -> Guidance:
+        """The reference for each query's chunk, and how far to follow it."""
+        graph, joints = self.graph, self.graph.coordinates.joints
+        candidates = find_candidates(graph, query)
+        found = self.retriever(candidates)
+        curves = self.harmonizer(*self.harmonizer.describe(found))
+        familiarity = self.harmonizer.familiarity(found.distance).numpy()
+
+        rows, steps = np.arange(len(familiarity))[:, None], np.arange(query.chunk.shape[1])
+        nodes, weights = candidates.nodes[rows, found.chosen.numpy()], found.weights.numpy()
+        segments = graph.actions.take(graph.frames(nodes, steps), 0)
+        poses = np.einsum("br,br...->b...", weights, segments)[..., :joints]
+        last = max(knot_steps(graph, len(steps))[-1], 1)
+        basis = bezier_basis(np.minimum(steps / last, 1))
+        offset = (found.track - found.mean)[:, COMMAND, :, :joints]
+        reference, gate = blend(curves, torch.from_numpy(basis), torch.from_numpy(poses), offset)
+        fade = np.interp(steps, [last, last + FADE_S * graph.fps], [1, 0])
+        scale = (familiarity[:, None] * fade)[..., None, None]
+
+        belief, progress = found.belief.numpy(), graph.progress[candidates.nodes]
+        agreeing = belief * (np.abs(progress - progress[rows, belief.argmax(1)[:, None]]) < SAME_PLACE)
+        agreement = agreeing.sum(1)
+        tasks = np.zeros(query.tasks.shape, np.float32)
+        np.add.at(tasks, (rows, graph.task[candidates.nodes]), belief)
+        return Guidance(
+            reference=reference.numpy(),
+            gate=np.minimum(gate.numpy() * scale, 1),
+            nodes=nodes,
+            weights=weights,
+            progress=np.minimum((agreeing * progress).sum(1) / agreement, 1),
+            confidence=np.minimum(agreement, 1) * familiarity,
+            task=tasks.argmax(1),
+        )

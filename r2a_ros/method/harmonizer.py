@@ -1,0 +1,117 @@
+"""The learned gate: executed = policy + gate * (reference - policy), for arm joints only.
+
+Unlike the paper's, our reference starts at the last command and joins the retrieved poses along the
+chunk, at a learned pace. Gate and pace are Bézier curves, so both are smooth and stay within 0 and 1.
+Shapes are named as in `search`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from r2a_ros.arrays import Floats
+from r2a_ros.method.coordinates import Coordinates
+from r2a_ros.method.layers import mlp
+from r2a_ros.method.retriever import Retrieval
+from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, RETRIEVED, TRACK
+
+WIDTH = 64
+POINTS = 5
+JOINT_FEATURES = 2 * TRACK + 4 * KNOTS + 1
+ARM_FEATURES = TRACK + 5
+
+
+class Curves(NamedTuple):
+    """Control points (B, POINTS, A, J), and the logit (B, A) that the reference is the better guide.
+
+    `carry` is the share of the arm's present offset from the retrieved poses that the reference keeps.
+    """
+
+    gate: Tensor
+    carry: Tensor
+    trust: Tensor
+
+
+def bezier_basis(phase: Floats) -> Floats:
+    """The weights (len(phase), POINTS) of the control points, at phases from 0 to 1."""
+    order = np.arange(POINTS)
+    counts = [math.comb(POINTS - 1, k) for k in range(POINTS)]
+    return (counts * phase[:, None] ** order * (1 - phase[:, None]) ** order[::-1]).astype(np.float32)
+
+
+def blend(curves: Curves, basis: Tensor, poses: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
+    """The reference and gate (B, H, A, J), from retrieved `poses` like them and an `offset` (B, A, J)."""
+    gate, carry = ((basis @ points.flatten(2)).view(poses.shape) for points in (curves.gate, curves.carry))
+    return poses + carry * offset[:, None], gate
+
+
+class Harmonizer(nn.Module):
+    """Judges each joint with shared weights, in the light of its arm and of the whole robot."""
+
+    reach: Tensor
+    """The distance from the graph within which nearly all unseen demonstrations stay."""
+
+    def __init__(self, coordinates: Coordinates) -> None:
+        super().__init__()
+        self.joints = coordinates.joints
+        self.register_buffer("reach", torch.ones(()))
+        self.identity = nn.Parameter(torch.zeros(coordinates.arms, self.joints, WIDTH))
+        self.encode = mlp(JOINT_FEATURES, 2 * WIDTH, WIDTH)
+        self.summarize = mlp(3 * WIDTH + ARM_FEATURES, 2 * WIDTH, WIDTH + 1)
+        self.shape = mlp(2 * WIDTH, 2 * WIDTH, 2 * POINTS)
+
+    def describe(self, found: Retrieval) -> tuple[Tensor, Tensor]:
+        """The evidence about each joint (B, A, J, JOINT_FEATURES) and each arm (B, A, ARM_FEATURES)."""
+        gap = found.mean - found.track
+        # From here on, time is the last axis.
+        track = found.track[..., : self.joints].permute(0, 2, 3, 1)
+        mean = found.mean[..., : self.joints].permute(0, 2, 3, 1)
+        others = found.shortlist[..., : self.joints].permute(0, 3, 1, 4, 2) - mean[:, :, None]
+        offset = (track - mean)[..., COMMAND, None]
+        motion = track - track[..., COMMAND, None]
+        discrepancy = mean - track + offset
+        variation = others - others[..., COMMAND, None]
+        # A joint's evidence reads the same whichever way the joint is mounted.
+        side = torch.where(discrepancy[..., CHUNK:].sum(-1, keepdim=True) < 0, -1.0, 1.0)
+        signed = torch.cat([motion, discrepancy, offset, _unexplained(track - mean, others)], -1) * side
+        spreads = torch.cat([others[..., CHUNK:], variation[..., CHUNK:]], -1).abs()
+        spread = spreads[:, :, :RETRIEVED].mean(2)
+        joints = torch.cat([signed, spread, spreads[..., KNOTS:].amax(2)], -1)
+
+        peak = found.weights.square().sum(1)
+        overall = torch.cat([found.context, torch.stack([found.distance.log1p(), peak], 1)], 1)
+        grippers = gap[..., self.joints :].abs().amax(-1).transpose(1, 2)
+        arms = torch.cat([grippers, overall[:, None].expand(-1, grippers.shape[1], -1)], -1)
+        return (10 * joints).asinh(), arms
+
+    def forward(self, joints: Tensor, arms: Tensor) -> Curves:
+        """The curves for the evidence from `describe`."""
+        each = self.encode(joints) + self.identity
+        arm = each.mean(2)
+        robot = arm.mean(1, keepdim=True).expand_as(arm)
+        summary = self.summarize(torch.cat([arm, each.amax(2), robot, arms], -1))
+        trust = summary[..., 0]
+        points = self.shape(torch.cat([each, summary[:, :, None, 1:].expand_as(each)], -1))
+        shape, carry = points.sigmoid().permute(0, 3, 1, 2).chunk(2, 1)
+        carry = torch.cat([torch.ones_like(carry[:, :1]), carry[:, 1:]], 1)
+        return Curves(shape * trust.sigmoid()[:, None, :, None], carry, trust)
+
+    def familiarity(self, distance: Tensor) -> Tensor:
+        """1 within `reach` of the graph, falling to 0 at twice that."""
+        return (2 - distance / self.reach).clamp(0, 1)
+
+
+def _unexplained(deviation: Tensor, others: Tensor) -> Tensor:
+    """What is left of the chunk's deviation (B, A, J, TRACK) after a ridge fit to the shortlist's.
+
+    A policy that reaches for an object in a new place deviates as demonstrations do, and leaves little.
+    """
+    basis = others.flatten(3)
+    gram = basis @ basis.mT
+    diagonal = gram.diagonal(dim1=-2, dim2=-1)
+    diagonal += 0.1 * diagonal.mean(-1, keepdim=True) + 1e-3
+    mix = torch.linalg.solve(gram, basis @ deviation.flatten(2)[..., None])
+    return (deviation - (mix.mT @ basis).view(deviation.shape))[..., CHUNK:]

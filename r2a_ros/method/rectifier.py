@@ -1,0 +1,146 @@
+"""Maps an unfamiliar start pose to a familiar one nearby, by diffusion, and plans the move there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor, nn
+
+from r2a_ros.arrays import Floats
+from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.errors import PlanningError
+from r2a_ros.method.coordinates import Coordinates
+from r2a_ros.method.layers import mlp
+from r2a_ros.robot.description import Robot
+
+NOISE_LEVELS = 100
+SAMPLING_STEPS = 20
+FIRST_LEVEL = 50
+"""Denoising starts half way, so that the result keeps what is ordinary about the given pose."""
+JOINT_TOLERANCE = 0.2
+"""In `Coordinates.unit`: what counts as the same pose when every demonstration starts alike."""
+GRIPPER_TOLERANCE = 0.25
+GRIPPER_S = 0.6
+WIDTH = 128
+
+
+def make_scheduler() -> Any:
+    """The noise schedule, for training and sampling."""
+    from diffusers import DDIMScheduler
+
+    return DDIMScheduler(
+        NOISE_LEVELS, beta_schedule="squaredcos_cap_v2", prediction_type="sample", clip_sample=False
+    )
+
+
+class Denoiser(nn.Module):
+    """Predicts a standardized start pose from a noisy one, given `Starts.condition`."""
+
+    def __init__(self, joints: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(mlp(3 * joints + 1, WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, joints))
+
+    def forward(self, noisy: Tensor, level: Tensor, condition: Tensor) -> Tensor:
+        """Clean joints (B, J) from noisy ones at noise levels (B,)."""
+        return self.layers(torch.cat([noisy, level[:, None] * (2 / NOISE_LEVELS) - 1, condition], 1))
+
+
+def as_action(robot: Robot, state: Floats, others: Floats) -> Floats:
+    """The action that holds `state`; columns that no state measures come from the action `others`."""
+    measured = [name for name in robot.action if name in robot.state]
+    action = np.array(others, float)
+    action[robot.action_index(measured)] = state[robot.state_index(measured)]
+    return action
+
+
+class Starts:
+    """The measured first poses of an instruction's demonstrations, as actions (N, len(robot.action)).
+
+    The instruction reaches the denoiser as `condition`, the mean and spread of its starts. A task that is
+    added later therefore needs no new weights.
+    """
+
+    def __init__(self, robot: Robot, demonstrations: Sequence[Demonstration], coordinates: Coordinates):
+        self.poses = np.stack([as_action(robot, demo.states[0], demo.actions[0]) for demo in demonstrations])
+        self.joints = self.poses[:, coordinates.joint_columns]
+        tolerance = JOINT_TOLERANCE * coordinates.unit
+        self.mean, self.spread = self.joints.mean(0), self.joints.std(0) + tolerance / 10
+        self.condition = np.concatenate([self.mean, self.spread]) / coordinates.unit
+        self.low, self.high = self.joints.min(0), self.joints.max(0)
+        self._margin = self.joints.std(0) + tolerance
+        self._tree = KDTree(self.joints)
+        gaps = self._tree.query(self.joints, 2)[0][:, 1] if len(self.joints) > 1 else np.zeros(1)
+        self._radius = np.quantile(gaps, 0.95) + tolerance
+
+    def nearest(self, joints: Floats, count: int) -> Floats:
+        """Up to `count` poses, nearest first."""
+        return self.poses[self._tree.query(joints, range(1, min(count, len(self.poses)) + 1))[1]]
+
+    def resemble(self, joints: Floats) -> bool:
+        """Whether the joints are in the starts' range, and as near to one as they are to each other."""
+        in_range = np.all(np.abs(joints - joints.clip(self.low, self.high)) <= self._margin)
+        return bool(in_range and self._tree.query(joints)[0] <= self._radius)
+
+
+class Rectifier:
+    """Brings a robot to a start that the policy has seen."""
+
+    def __init__(self, robot: Robot, fps: float, coordinates: Coordinates, denoiser: Denoiser) -> None:
+        self._robot, self._fps, self._coordinates, self._denoiser = robot, fps, coordinates, denoiser
+        self._scheduler = make_scheduler()
+        self._scheduler.set_timesteps(SAMPLING_STEPS)
+
+    def rectify(self, state: Floats, starts: Starts) -> Floats:
+        """Actions (N, len(robot.action)) that end at a familiar pose. Raises PlanningError."""
+        columns = self._coordinates.joint_columns
+        nearest = starts.nearest(state[self._robot.state_index(self._robot.joints)], 3)
+        here = as_action(self._robot, state, nearest[0])
+        path = np.empty((0, len(here)))
+        if not starts.resemble(here[columns]):
+            sampled = self.denoise(here[columns], starts)
+            goals = [sampled] if starts.resemble(sampled) else []
+            path = self._plan(here, [*goals, *nearest[:, columns]])
+        return np.concatenate([path, self._set_grippers(path[-1] if len(path) else here, starts)])
+
+    @torch.inference_mode()
+    def denoise(self, joints: Floats, starts: Starts) -> Floats:
+        """Joints within the starts' range, near the given ones. DDIM adds no noise, so this is repeatable."""
+        standard = (joints.clip(starts.low, starts.high) - starts.mean) / starts.spread
+        sample, condition = (torch.tensor(x[None], dtype=torch.float32) for x in (standard, starts.condition))
+        levels = self._scheduler.timesteps[self._scheduler.timesteps <= FIRST_LEVEL]
+        sample = self._scheduler.add_noise(sample, torch.zeros_like(sample), levels[:1])
+        for level in levels:
+            clean = self._denoiser(sample, level[None], condition)
+            sample = self._scheduler.step(clean, level, sample).prev_sample
+        return (starts.mean + sample[0].numpy() * starts.spread).clip(starts.low, starts.high)
+
+    def _plan(self, here: Floats, goals: Sequence[Floats]) -> Floats:
+        """The path to the first of the goals that can be reached."""
+        from r2a_ros.robot.planning import plan_path
+
+        failures = []
+        for joints in goals:
+            goal = here.copy()
+            goal[self._coordinates.joint_columns] = joints
+            try:
+                return plan_path(self._robot, here, goal, self._fps)
+            except PlanningError as error:
+                failures.append(error)
+        raise failures[0]
+
+    def _set_grippers(self, pose: Floats, starts: Starts) -> Floats:
+        """Moves unfamiliar grippers once the arms have arrived, so that nothing held is dropped on the way."""
+        columns = self._robot.action_index(self._robot.grippers)
+        grippers, shown = pose[columns], starts.poses[:, columns]
+        strange = np.abs(shown - grippers).min(0) > GRIPPER_TOLERANCE * self._coordinates.travel
+        if not strange.any():
+            return np.empty((0, len(pose)))
+        goal = starts.nearest(pose[self._coordinates.joint_columns], 1)[0]
+        steps = max(round(GRIPPER_S * self._fps), 1)
+        ease = (1 - np.cos(np.pi * np.arange(1, steps + 1) / steps))[:, None] / 2
+        path = np.tile(pose, (steps, 1))
+        moved = columns[strange]
+        path[:, moved] = (1 - ease) * pose[moved] + ease * goal[moved]
+        return path

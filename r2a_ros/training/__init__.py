@@ -1,0 +1,1 @@
+"""Fits the method to demonstrations."""
