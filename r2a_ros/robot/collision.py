@@ -1,0 +1,125 @@
+"""Distances between the arms, the table and keep-out boxes, from spheres that cover each link."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from r2a_ros.arrays import Floats, Indices
+from r2a_ros.robot.description import Arm, Link, Robot
+from r2a_ros.robot.kinematics import link_frames, model_of
+
+FINGER_TOUCH_M = 0.012
+"""How far a finger's spheres may dip into the table or the other arm; they bulge by about as much."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A link of one arm, and its rows in the list of all spheres."""
+
+    arm: Arm
+    link: Link
+    rows: Indices
+
+    @property
+    def name(self) -> str:
+        return f"the {self.arm.name} arm's {self.link.name}"
+
+
+class CollisionModel:
+    """Measures the gap, in metres, at each place where the robot can hit something.
+
+    `places` names them. With `touching`, as during a task, fingers may touch the table and the other
+    arm, which grasps and hand-overs need. Without it, as for planned moves, they may not.
+    """
+
+    def __init__(self, robot: Robot, touching: bool = True) -> None:
+        self._robot = robot
+        parts: list[_Part] = []
+        for arm in robot.arms:
+            for link in model_of(arm).links:
+                first = parts[-1].rows[-1] + 1 if parts else 0
+                parts.append(_Part(arm, link, first + np.arange(len(link.spheres))))
+        self._radii = np.array([sphere[3] for part in parts for sphere in part.link.spheres])
+        self._shapes = [_ArmShape(robot, arm) for arm in robot.arms]
+
+        pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if _can_meet(a, b, touching)]
+        grids = [np.meshgrid(a.rows, b.rows) for a, b in pairs]
+        first, second = (np.array([i for grid in grids for i in grid[k].flat], dtype=np.intp) for k in (0, 1))
+        self._pairs = first * len(self._radii) + second
+        self._pair_radii = (self._radii[first] + self._radii[second]).astype(np.float32)
+        self._pair_starts = np.cumsum([0] + [grid[0].size for grid in grids])[:-1]
+
+        # Links on the mount and the first joint stand on the table and cannot approach anything.
+        self._part_starts = np.array([part.rows[0] for part in parts])
+        self._moving = np.array([part.link.frame > 1 for part in parts])
+        moving = list(itertools.compress(parts, self._moving))
+
+        self.places = [f"{part.name} and the table" for part in moving]
+        self.table_places = len(self.places)
+        self.places += [
+            f"{part.name} and keep-out box {box.name!r}" for box in robot.keep_out for part in moving
+        ]
+        self.places += [f"{a.name} and {b.name}" for a, b in pairs]
+        may_touch = [bool(part.link.opening) for part in moving] + [False] * len(moving) * len(robot.keep_out)
+        may_touch += [a.arm is not b.arm and bool(a.link.opening or b.link.opening) for a, b in pairs]
+        self._allowance = FINGER_TOUCH_M * touching * np.array(may_touch)
+
+    def gaps(self, poses: Floats) -> Floats:
+        """The gap (N, places) for poses (N, A); negative in collision. The table's places come first."""
+        centres = np.concatenate([shape.centres(poses) for shape in self._shapes], axis=1)
+        gaps = [self._by_link(centres[..., 2] - self._robot.table_height)]
+        for box in self._robot.keep_out:
+            beyond = np.maximum(box.lower - centres, centres - box.upper)
+            inside = np.minimum(beyond.max(axis=-1), 0)
+            gaps.append(self._by_link(np.linalg.norm(np.maximum(beyond, 0), axis=-1) + inside))
+        if len(self._pairs):
+            gaps.append(self._between_links(centres.astype(np.float32)))
+        return np.concatenate(gaps, axis=1) + self._allowance
+
+    def clearance(self, poses: Floats) -> Floats:
+        """The smallest gap (N,) of each pose."""
+        return self.gaps(poses).min(axis=1)
+
+    def _by_link(self, centre_distances: Floats) -> Floats:
+        return np.minimum.reduceat(centre_distances - self._radii, self._part_starts, axis=1)[:, self._moving]
+
+    def _between_links(self, centres: Floats) -> Floats:
+        # |a - b|² = |a|² - 2 a·b + |b|², for all pairs in one matrix product.
+        norms = np.square(centres).sum(axis=-1, keepdims=True)
+        ones = np.ones_like(norms)
+        left = np.concatenate([-2 * centres, norms, ones], axis=-1)
+        right = np.concatenate([centres, ones, norms], axis=-1).transpose(0, 2, 1).copy()
+        squared = (left @ right).reshape(len(centres), -1).take(self._pairs, axis=1)
+        return np.minimum.reduceat(np.sqrt(np.abs(squared)) - self._pair_radii, self._pair_starts, axis=1)
+
+
+class _ArmShape:
+    """Places one arm's spheres in the world."""
+
+    def __init__(self, robot: Robot, arm: Arm) -> None:
+        self._arm = arm
+        self._joints = robot.action_index(arm.joints)
+        self._gripper = robot.action_index(arm.grippers[:1])
+        model = model_of(arm)
+        spheres = [(link, sphere) for link in model.links for sphere in link.spheres]
+        # Each sphere's homogeneous centre sits in the rows of its own frame, so one product places all.
+        self._closed = np.zeros((len(model.joints) + 1, 4, len(spheres)))
+        self._opening = np.zeros_like(self._closed)
+        for column, (link, sphere) in enumerate(spheres):
+            self._closed[link.frame, :, column] = (*sphere[:3], 1.0)
+            self._opening[link.frame, :3, column] = link.opening or 0.0
+
+    def centres(self, poses: Floats) -> Floats:
+        frames = link_frames(self._arm, poses[:, self._joints])[:, :, :3].transpose(0, 2, 1, 3)
+        opening = poses[:, self._gripper].clip(0, 1).sum(axis=1)[:, None, None]
+        centres = np.tensordot(frames, self._closed) + opening * np.tensordot(frames, self._opening)
+        return centres.transpose(0, 2, 1)
+
+
+def _can_meet(a: _Part, b: _Part, touching: bool) -> bool:
+    if a.arm is b.arm:
+        return {a.link.name, b.link.name} in map(set, model_of(a.arm).self_collisions)
+    both_fixed = max(a.link.frame, b.link.frame) <= 1
+    both_fingers = a.link.opening and b.link.opening
+    return not (both_fixed or (touching and both_fingers))
