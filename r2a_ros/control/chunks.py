@@ -1,0 +1,34 @@
+"""Checks a chunk from outside before anything relies on it."""
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.control.messages import Chunk
+from r2a_ros.errors import DataError
+from r2a_ros.robot.description import Robot
+
+MAX_STEPS = 10_000
+PERIOD_RANGE_S = (0.001, 1.0)
+MAX_VALUE = 100.0
+"""Far past any joint angle in radians, so a larger value is in other units or is garbage."""
+
+
+def checked_actions(chunk: Chunk, robot: Robot, may_be_empty: bool = False) -> Floats:
+    """The chunk's actions in the robot's columns, matched by name, with any base columns last."""
+    layouts = [
+        names for names in (robot.action, robot.action + robot.base) if sorted(names) == sorted(chunk.names)
+    ]
+    shape = chunk.actions.shape
+    if not layouts:
+        problem = f"names the columns {list(chunk.names)[:40]}, but the robot has {list(robot.action)}"
+    elif (
+        len(shape) != 2 or shape[1] != len(chunk.names) or not int(not may_be_empty) <= shape[0] <= MAX_STEPS
+    ):
+        problem = f"has shape {shape}, not 1 to {MAX_STEPS} steps of {len(chunk.names)} values"
+    elif not PERIOD_RANGE_S[0] <= chunk.period_s <= PERIOD_RANGE_S[1]:
+        problem = f"has steps {chunk.period_s} s apart, not {PERIOD_RANGE_S[0]} to {PERIOD_RANGE_S[1]} s"
+    elif not (np.abs(chunk.actions) <= MAX_VALUE).all():
+        problem = "holds a value that is not finite or cannot be in radians"
+    else:
+        return chunk.actions[:, [chunk.names.index(name) for name in layouts[0]]].astype(float)
+    raise DataError(f"The {chunk.source.value}'s chunk {problem}. Run `r2a check`.")

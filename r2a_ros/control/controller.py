@@ -1,0 +1,259 @@
+"""The command loop that live runs and evaluation share. It knows no ROS, no network and no clock.
+
+Feed it measurements through `watchdog`, answers through `on_chunk`, and call `tick` once a period:
+
+    controller = Controller(robot, control_settings(), history_fps=50)
+    controller.watchdog.on_joints("left", state[:7], now)  # for each arm, before `start` and every tick
+    episode = controller.start(now, Goal.TASK, "put the banana in the pot", Mode.CORRECT)
+    while episode.hold is None:
+        tick = controller.tick(now)  # send tick.command; answer tick.query and tick.path_query
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.control.chunks import checked_actions
+from r2a_ros.control.episode import Episode, needed_sources
+from r2a_ros.control.guard import Guard
+from r2a_ros.control.messages import Chunk, Command, Goal, Hold, Mode, Phase, Reason, Source, Tick
+from r2a_ros.control.settings import ControlSettings
+from r2a_ros.control.timeline import Timeline
+from r2a_ros.control.watchdog import Watchdog
+from r2a_ros.errors import DataError, RobotError
+from r2a_ros.robot.description import Robot
+
+BLOCKED_S = 1.5
+"""How long the policy may steer into a collision before the episode ends."""
+MOVED_RAD = 0.08
+"""An arm that rests further than this from its last command has been moved by something else."""
+SETTLE_S = 0.1
+GIVE_WAY_S = 0.4
+
+
+class Controller:
+    """Owns the episode, and turns chunks into safe commands.
+
+    `cameras` and `sources` are the ones whose images and heartbeats are watched. `fault` stays set, and
+    refuses all motion, until `reset`. `last_hold` is why the robot last stopped.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        settings: ControlSettings,
+        history_fps: float,
+        cameras: Sequence[str] = (),
+        sources: Sequence[Source] = (),
+        first_episode: int = 1,
+    ) -> None:
+        self.robot, self.settings = robot, settings
+        self.watchdog = Watchdog(robot, settings, cameras, sources)
+        self.guard = Guard(robot, settings)
+        self.episode: Episode | None = None
+        self.fault: Hold | None = None
+        self.last_hold: Hold | None = None
+        self.uses_base = False
+        self._timeline = Timeline(robot, settings.period_s, settings.speed)
+        self._history_fps, self._next_episode = history_fps, first_episode
+        self._joints = robot.action_index(robot.joints)
+        self._has_commanded = self._sending = False
+        self._blocked_s = self._resting_s = 0.0
+        self._must_give_way = False
+
+    @property
+    def phase(self) -> Phase:
+        """What the loop is doing."""
+        if self.episode is None:
+            return Phase.FAULT if self.fault else Phase.IDLE
+        return Phase.PAUSED if self.episode.paused else self.episode.phase
+
+    @property
+    def moving(self) -> bool:
+        """Whether commands are still being sent, as they are while braking after an episode."""
+        return self._sending
+
+    def obstacle(self, now: float, goal: Goal, mode: Mode) -> str:
+        """Why such an episode cannot start now, or an empty string."""
+        if self.fault:
+            return f"{self.fault.detail} When it is safe, run `r2a robot reset`."
+        lack = self.watchdog.check_inputs(now, goal is Goal.TASK, needed_sources(goal, mode))
+        return lack.detail if lack else ""
+
+    def start(self, now: float, goal: Goal, instruction: str, mode: Mode, timeout_s: float = 0.0) -> Episode:
+        """Starts an episode in place of any that is running. Raises RobotError if it cannot."""
+        if obstacle := self.obstacle(now, goal, mode):
+            raise RobotError(obstacle)
+        self.hold(Hold(Reason.REPLACED, "Another request took its place."))
+        timeout_s = timeout_s or self.settings.episode_timeout_s / self.settings.speed
+        self.episode = Episode(
+            self._next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps
+        )
+        self._next_episode += 1
+        self.last_hold, self._must_give_way = None, False
+        return self.episode
+
+    def hold(self, hold: Hold) -> None:
+        """Ends the episode: the arms brake, the grippers stay as they are and the base stops."""
+        self._timeline.clear()
+        if self.fault or not (self.episode or hold.reason.is_fault):
+            return
+        if self.episode:
+            self.episode.hold, self.episode = hold, None
+        self.fault = hold if hold.reason.is_fault else None
+        self.last_hold = hold
+
+    def pause(self, paused: bool) -> None:
+        """Slows to a hold that keeps the episode, or resumes from a fresh observation."""
+        if self.episode is None:
+            raise RobotError("No episode is running. Start one with `r2a run`.")
+        if self.episode.paused and not paused:
+            self.episode.enter(self.episode.phase)
+            self._timeline.clear()
+        self.episode.paused = paused
+
+    def reset(self) -> None:
+        """Clears a fault. Nothing moves until the next request."""
+        self.fault = None
+
+    def on_chunk(self, chunk: Chunk, now: float) -> None:
+        """Takes an answer. One to anything but the pending query, as from an earlier episode, is discarded."""
+        episode = self.episode
+        if not (episode and episode.pending and chunk.episode == episode.number):
+            return
+        pending, executed = episode.pending, chunk.source is episode.executed_source
+        if not (abs(chunk.stamp - pending.stamp) < 1e-4 and (executed or chunk.source is pending.awaits)):
+            return
+        if chunk.error:
+            return self.hold(Hold(Reason.failure_of(chunk.source), chunk.error))
+        try:
+            actions = checked_actions(chunk, self.robot, may_be_empty=chunk.source is Source.RECTIFIER)
+        except DataError as error:
+            return self.hold(Hold(Reason.BAD_CHUNK, str(error)))
+        self.uses_base |= actions.shape[1] > len(self.robot.action)
+        if not executed:
+            pending.awaits = episode.executed_source
+        elif episode.phase is Phase.WARMING_UP:
+            episode.enter(Phase.MOVING if episode.mode is Mode.CORRECT else Phase.RUNNING)
+        elif not len(actions):
+            self._arrive(episode)
+        else:
+            episode.pending, episode.has_chunk = None, True
+            if episode.phase is Phase.RUNNING:
+                episode.latencies_s.append(now - pending.stamp)
+            if not episode.paused:
+                self._timeline.place(actions, chunk.period_s, pending.start, self.guard.motion)
+        return None
+
+    def tick(self, now: float) -> Tick:
+        """Advances by one period."""
+        jump = self.watchdog.check_clock(now)
+        if self.episode and (hold := jump or self._check(self.episode, now)):
+            self.hold(hold)
+        if jump:
+            self._has_commanded = False  # Time has been lost, and with it the robot may have moved.
+        if not self._sending:
+            self._follow_robot()
+        tick = self._ask(self.episode, now) if self.episode else Tick()
+        return dataclasses.replace(tick, command=self._command())
+
+    def _check(self, episode: Episode, now: float) -> Hold | None:
+        # A node that is loading weights for its first call may fall silent; the reply deadline covers that.
+        sources = () if episode.phase is Phase.WARMING_UP else episode.sources
+        if hold := self.watchdog.check_inputs(now, episode.goal is Goal.TASK, sources) or episode.check_reply(
+            now
+        ):
+            return hold
+        if self._has_commanded and (hold := self.watchdog.check_tracking(now, self.guard.motion.pose)):
+            self._must_give_way = True
+            return hold
+        self._blocked_s = max(
+            self._blocked_s + self.settings.period_s * (1 if self.guard.blocked_by else -1), 0
+        )
+        if self.guard.blocked_by and self._blocked_s > BLOCKED_S:
+            return Hold(
+                Reason.COLLISION,
+                f"The motion kept steering together {self.guard.blocked_by}. If they were not close, "
+                "correct the table height, arm positions or keep-out boxes in the robot description.",
+            )
+        if episode.goal is Goal.TASK and episode.elapsed_s >= episode.timeout_s - 1e-6:
+            return Hold(Reason.TIME_LIMIT, f"The time limit of {episode.timeout_s:g} s was reached.")
+        return None
+
+    def _follow_robot(self) -> None:
+        """At rest, starts from the last command, which keeps the grip, unless the robot is elsewhere."""
+        self._blocked_s = 0.0
+        away = np.abs(self.watchdog.pose - self.guard.motion.pose)[self._joints].max()
+        between_chunks = self.episode is not None and self.episode.has_chunk
+        if not between_chunks and (away > MOVED_RAD or (self.episode and not self._has_commanded)):
+            self.guard.place(self.watchdog.pose.copy())
+            self._has_commanded = False
+
+    def _ask(self, episode: Episode, now: float) -> Tick:
+        if episode.paused:
+            return Tick()
+        time, state, command = self._timeline.time, self.watchdog.state, self.guard.motion.pose
+        if episode.phase is not Phase.WARMING_UP:
+            episode.elapsed_s += self.settings.period_s
+        if episode.phase is Phase.MOVING:
+            return self._ask_for_path(episode, now)
+        if episode.phase is Phase.RUNNING:
+            episode.record(time, state, command)
+        if not episode.query_is_due(self._timeline):
+            return Tick()
+        shadow_path = None
+        if episode.mode is Mode.SHADOW and episode.phase is Phase.WARMING_UP:
+            shadow_path = episode.path_query(now, time, self._commanded_state())
+        return Tick(query=episode.query(now, time, state, command), path_query=shadow_path)
+
+    def _ask_for_path(self, episode: Episode, now: float) -> Tick:
+        """Asks once, from rest, and arrives when the path has been played and the arms have settled."""
+        if self._sending or episode.pending:
+            self._resting_s = 0.0
+        elif not episode.has_chunk:
+            self._resting_s = 0.0
+            return Tick(path_query=episode.path_query(now, self._timeline.time, self._commanded_state()))
+        elif self._resting_s < SETTLE_S:
+            self._resting_s += self.settings.period_s
+        else:
+            self._arrive(episode)
+        return Tick()
+
+    def _commanded_state(self) -> Floats:
+        """The state with the last command in it, so that a path starts there and keeps the grip."""
+        state = self.watchdog.state.copy()
+        state[self.robot.state_index(self.robot.action)] = self.guard.motion.pose
+        return state
+
+    def _arrive(self, episode: Episode) -> None:
+        if episode.goal is Goal.TASK:
+            episode.enter(Phase.RUNNING)
+        else:
+            self.hold(Hold(Reason.DONE, f"The arms are at the {episode.goal.value} pose."))
+
+    def _command(self) -> Command | None:
+        episode, guard = self.episode, self.guard
+        if self._must_give_way and guard.at_rest:
+            self._give_way()
+        target = self._timeline.advance(paused=self.phase is Phase.PAUSED)
+        if episode and self.phase is Phase.RUNNING and episode.has_chunk:
+            episode.starved_ticks += self._timeline.running_out
+        self._sending = not (target is None and guard.at_rest and not guard.base.any())
+        if not self._sending:
+            return None
+        if target is None:
+            guard.brake()
+        else:
+            guard.follow(*target)
+        self._has_commanded = not self.settings.dry_run
+        return Command(guard.motion.pose, guard.base)
+
+    def _give_way(self) -> None:
+        """After a tracking error, eases the command back to the arms, so that they stop pushing."""
+        self._must_give_way = False
+        motion = self.guard.motion
+        measured = motion.pose.copy()
+        measured[self._joints] = self.watchdog.pose[self._joints]
+        self._timeline.place(np.stack([motion.pose, measured]), GIVE_WAY_S, self._timeline.time, motion)

@@ -1,0 +1,139 @@
+"""What goes into and comes out of the command loop. Times are seconds on the bridge's clock."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from r2a_ros.arrays import Floats
+
+
+class Mode(str, Enum):
+    """How much R2A does, from least to most."""
+
+    OFF = "off"
+    SHADOW = "shadow"
+    CORRECT = "correct"
+
+
+class Source(str, Enum):
+    """Who makes a chunk."""
+
+    POLICY = "policy"
+    RETRIEVER = "retriever"
+    RECTIFIER = "rectifier"
+
+
+class Goal(str, Enum):
+    """What an episode is for."""
+
+    TASK = "task"
+    START = "start"
+    PARK = "park"
+
+
+class Phase(str, Enum):
+    """What the bridge is doing. Only `moving` and `running` start motion."""
+
+    IDLE = "idle"
+    WARMING_UP = "warming_up"
+    MOVING = "moving"
+    RUNNING = "running"
+    PAUSED = "paused"
+    FAULT = "fault"
+
+
+class Reason(str, Enum):
+    """Why an episode ended."""
+
+    DONE = "done"
+    TIME_LIMIT = "time_limit"
+    CANCELLED = "cancelled"
+    REPLACED = "replaced"
+    STOP_REQUESTED = "stop_requested"
+    SHUTDOWN = "shutdown"
+    STALE_JOINTS = "stale_joints"
+    STALE_IMAGE = "stale_image"
+    POLICY_FAILED = "policy_failed"
+    RETRIEVER_FAILED = "retriever_failed"
+    RECTIFIER_FAILED = "rectifier_failed"
+    BAD_CHUNK = "bad_chunk"
+    TRACKING_ERROR = "tracking_error"
+    COLLISION = "collision"
+    CLOCK_JUMP = "clock_jump"
+    SECOND_DRIVER = "second_driver"
+    DRIVER_FAILED = "driver_failed"
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether only a reset allows motion again."""
+        return self not in (Reason.DONE, Reason.TIME_LIMIT, Reason.CANCELLED, Reason.REPLACED)
+
+    @staticmethod
+    def failure_of(source: Source) -> "Reason":
+        """The reason for a source that is dead, hung or reports an error."""
+        return Reason(f"{source.value}_failed")
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A reason to stop, and a sentence for the operator."""
+
+    reason: Reason
+    detail: str
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Actions (H, D) that answer the request stamped `stamp`, or the `error` that came in their place."""
+
+    episode: int
+    stamp: float
+    source: Source
+    actions: Floats
+    period_s: float
+    names: tuple[str, ...]
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Query:
+    """Asks the policy for a chunk. The answer to a `warm_up` query is checked and thrown away.
+
+    `states` (N, S) and `commands` (N, A) are the steps since the last query, for `Corrector.observe`.
+    The last state is the one to show the policy.
+    """
+
+    episode: int
+    stamp: float
+    instruction: str
+    mode: Mode
+    warm_up: bool
+    states: Floats
+    commands: Floats
+
+
+@dataclass(frozen=True)
+class PathQuery:
+    """Asks the rectifier for a path from `state`. An empty answer means that no move is needed."""
+
+    episode: int
+    stamp: float
+    instruction: str
+    goal: Goal
+    state: Floats
+
+
+@dataclass(frozen=True)
+class Command:
+    """A pose (A,) for the arms and grippers, and the base's forward and turning speed (2,)."""
+
+    pose: Floats
+    base: Floats
+
+
+@dataclass(frozen=True)
+class Tick:
+    """What to send after one step. There is no command while the robot rests; its servos keep the last one."""
+
+    command: Command | None = None
+    query: Query | None = None
+    path_query: PathQuery | None = None

@@ -1,0 +1,95 @@
+"""Keeps the latest measurements and the time of each input, and says when one calls for a hold."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.control.messages import Hold, Reason, Source
+from r2a_ros.control.settings import ControlSettings
+from r2a_ros.robot.description import Robot
+
+CLOCK_JUMP_S = 0.5
+ROUNDING_S = 1e-6
+
+
+class Watchdog:
+    """Watches the clock, every arm's joint states, the named cameras and the named sources' heartbeats."""
+
+    def __init__(
+        self, robot: Robot, settings: ControlSettings, cameras: Sequence[str], sources: Sequence[Source]
+    ) -> None:
+        self._robot, self._settings = robot, settings
+        self._joints = robot.action_index(robot.joints)
+        self._arms = {arm.name: arm.joints + arm.grippers for arm in robot.arms}
+        self.state: Floats = np.zeros(len(robot.state))
+        self.pose: Floats = np.zeros(len(robot.action))
+        self.joint_times = dict.fromkeys(self._arms, -math.inf)
+        self.image_times = dict.fromkeys(cameras, -math.inf)
+        self.heartbeat_times = dict.fromkeys(sources, -math.inf)
+        self._tracking_since = np.full(len(self._joints), math.inf)
+        self._last_tick: float | None = None
+
+    def on_joints(self, arm: str, state: Floats, time: float, pose: Floats | None = None) -> None:
+        """Takes one arm's joints and grippers. `pose` gives the same in action units, where those differ."""
+        pose = state if pose is None else pose
+        if np.isfinite(state).all() and np.isfinite(pose).all():
+            self.state[self._robot.state_index(self._arms[arm])] = state
+            self.pose[self._robot.action_index(self._arms[arm])] = pose
+            self.joint_times[arm] = time
+
+    def check_clock(self, now: float) -> Hold | None:
+        """Call on every tick. After a jump backwards, inputs count as missing until they come again."""
+        step = 0.0 if self._last_tick is None else now - self._last_tick
+        self._last_tick = now
+        if step < 0:
+            for times in (self.joint_times, self.image_times, self.heartbeat_times):
+                times.update(dict.fromkeys(times, -math.inf))  # type: ignore[arg-type]
+        if 0 <= step <= CLOCK_JUMP_S:
+            return None
+        return Hold(
+            Reason.CLOCK_JUMP,
+            f"The clock jumped by {step:+.2f} s between commands. Check time synchronisation and CPU load.",
+        )
+
+    def check_inputs(self, now: float, cameras: bool, sources: Iterable[Source]) -> Hold | None:
+        """The first of the joint states, cameras and sources that is missing or too old."""
+        for arm, time in self.joint_times.items():
+            if lack := _lack(now - time, self._settings.joint_timeout_s):
+                return Hold(
+                    Reason.STALE_JOINTS, f"No joint states from the {arm} arm {lack}. Check its driver."
+                )
+        for camera, time in self.image_times.items():
+            if cameras and (lack := _lack(now - time, self._settings.image_timeout_s)):
+                return Hold(
+                    Reason.STALE_IMAGE, f"No new image from {camera} {lack}. Check its driver and cable."
+                )
+        for source in sources:
+            if lack := _lack(now - self.heartbeat_times.get(source, now), self._settings.node_timeout_s):
+                detail = (
+                    f"No sign of the {source.value}'s node {lack}. Check that it runs and can be reached."
+                )
+                return Hold(Reason.failure_of(source), detail)
+        return None
+
+    def check_tracking(self, now: float, command: Floats) -> Hold | None:
+        """Names a joint that has stayed far from its command."""
+        errors = np.abs(command - self.pose)[self._joints]
+        far = errors > self._settings.tracking_error_rad
+        self._tracking_since = np.where(far, np.minimum(self._tracking_since, now), math.inf)
+        worst = int(self._tracking_since.argmin())
+        if now - self._tracking_since[worst] < self._settings.tracking_timeout_s - ROUNDING_S:
+            return None
+        self._tracking_since[:] = math.inf
+        return Hold(
+            Reason.TRACKING_ERROR,
+            f"{self._robot.joints[worst]} is {errors[worst]:.2f} rad from its command. "
+            "Look for an obstacle or an overloaded motor.",
+        )
+
+
+def _lack(age_s: float, limit_s: float) -> str:
+    if age_s <= limit_s + ROUNDING_S:
+        return ""
+    return "yet" if math.isinf(age_s) else f"for {age_s:.2f} s"
