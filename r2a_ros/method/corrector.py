@@ -200,8 +200,14 @@ def _checked(name: str, value: ArrayLike, dimensions: int, widths: set[int]) -> 
     except (TypeError, ValueError) as error:
         raise DataError(f"The {name} must be an array of numbers: {error}") from error
     if array.ndim != dimensions or array.shape[-1] not in widths or not array.size:
-        shapes = " or ".join(f"({width},)" if dimensions == 1 else f"(steps, {width})" for width in sorted(widths))
-        raise DataError(f"The {name} has shape {array.shape}. Give {shapes}, in the robot description's columns.")
+        shapes = " or ".join(
+            f"({width},)" if dimensions == 1 else f"(steps, {width})" for width in sorted(widths)
+        )
+        raise DataError(
+            f"The {name} has shape {array.shape}. Give {shapes}, in the robot description's columns."
+        )
     if not np.abs(array).max() < LARGEST_VALUE:
-        raise DataError(f"The {name} holds NaN, infinity or a value over {LARGEST_VALUE:g}. Check its source.")
+        raise DataError(
+            f"The {name} holds NaN, infinity or a value over {LARGEST_VALUE:g}. Check its source."
+        )
     return array

@@ -25,8 +25,9 @@ _APART = 1e3
 class MotionGraph:
     """Nodes are shared by the arms, so that a node is one moment of one demonstration; edges are per arm.
 
-    `states` and `actions` hold the poses of all frames end to end. `frame`, `demonstration`, `task` and
-    `progress` are per node. `neighbours` is (nodes, arms, len(RELATION)), with -1 for no edge.
+    `states` and `actions` hold the poses of all frames end to end, and `node_at` their nodes. `frame`,
+    `demonstration`, `task` and `progress` are per node. `neighbours` is (nodes, arms, len(RELATION)),
+    with -1 for no edge.
     """
 
     def __init__(self, demonstrations: Sequence[Demonstration], tasks: Indices, coordinates: Coordinates):
@@ -44,7 +45,7 @@ class MotionGraph:
         cut = (np.arange(len(owner)) - first[owner]) % max(1, self.steps(NODE_S)) == 0
         cut[1:] |= (gripping[1:] != gripping[:-1]).any(1)
         self.frame = np.flatnonzero(cut)
-        self._node_at = np.cumsum(cut) - 1
+        self.node_at = np.cumsum(cut) - 1
         self.demonstration = owner[self.frame]
         self.task = tasks[self.demonstration]
         self._first = first[self.demonstration]
@@ -67,7 +68,7 @@ class MotionGraph:
 
     def advance(self, nodes: Indices, steps: int) -> Indices:
         """The nodes that lie `steps` frames further along the same demonstrations."""
-        return self._node_at[self.frames(nodes, np.array([steps]))[..., 0]]
+        return self.node_at[self.frames(nodes, np.array([steps]))[..., 0]]
 
     def key(self, now: Floats, before: Floats) -> Floats:
         """Search keys (N, KEY_SIZE) for commanded poses (N, ...) and those LOOK_BACK_S earlier."""
@@ -82,12 +83,12 @@ class MotionGraph:
         """Distance travelled as a share of the whole, so that pauses do not advance it."""
         poses = self.actions[self.frame].reshape(len(self), -1)
         travelled = np.cumsum(np.linalg.norm(np.diff(poses, axis=0, prepend=poses[:1]), axis=1), dtype=float)
-        start, end = travelled[self._node_at[self._first]], travelled[self._node_at[self._last]]
+        start, end = travelled[self.node_at[self._first]], travelled[self.node_at[self._last]]
         return ((travelled - start) / np.maximum(end - start, 1e-9)).astype(np.float32)
 
     def _link(self, tasks: Indices, gripping: np.ndarray) -> Indices:
         along = np.arange(len(self))[:, None] + SPANS
-        inside = (along >= self._node_at[self._first, None]) & (along <= self._node_at[self._last, None])
+        inside = (along >= self.node_at[self._first, None]) & (along <= self.node_at[self._last, None])
         place_in_task = np.empty_like(tasks)
         place_in_task[np.argsort(tasks, kind="stable")] = np.arange(len(tasks))
         tables = []
@@ -95,7 +96,9 @@ class MotionGraph:
             pose = np.column_stack(
                 [self.states[self.frame, arm, : self.coordinates.joints], gripping[:, arm] * _APART]
             )
-            same = _across(np.column_stack([pose, self.task * _APART]), place_in_task[self.demonstration], SAME_TASK)
+            same = _across(
+                np.column_stack([pose, self.task * _APART]), place_in_task[self.demonstration], SAME_TASK
+            )
             other = _across(np.column_stack([pose, self.progress * 10]), self.task, OTHER_TASK)
             tables.append(np.hstack([np.where(inside, along, -1), same, other]).astype(np.int32))
         return np.stack(tables, 1)
@@ -123,6 +126,8 @@ def _across(points: Floats, group: Indices, count: int) -> Indices:
     halves = np.flatnonzero(group % 2 == 0), np.flatnonzero(group % 2 == 1)
     for ours, theirs in (halves, halves[::-1]):
         if len(ours) and len(theirs):
-            found = _tree(points[theirs]).query(points[ours], count, SLACK, distance_upper_bound=_APART / 4)[1]
+            found = _tree(points[theirs]).query(points[ours], count, SLACK, distance_upper_bound=_APART / 4)[
+                1
+            ]
             table[ours] = np.append(theirs, -1)[found]
     return table

@@ -8,12 +8,13 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor, nn
 
-from r2a_ros.arrays import Floats
+from r2a_ros.arrays import Floats, Indices
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.errors import PlanningError
 from r2a_ros.method.coordinates import Coordinates
 from r2a_ros.method.layers import mlp
 from r2a_ros.robot.description import Robot
+from r2a_ros.robot.planning import plan_path
 
 NOISE_LEVELS = 100
 SAMPLING_STEPS = 20
@@ -22,7 +23,6 @@ FIRST_LEVEL = 50
 JOINT_TOLERANCE = 0.2
 """In `Coordinates.unit`: what counts as the same pose when every demonstration starts alike."""
 GRIPPER_TOLERANCE = 0.25
-GRIPPER_S = 0.6
 WIDTH = 128
 
 
@@ -93,16 +93,28 @@ class Rectifier:
         self._scheduler.set_timesteps(SAMPLING_STEPS)
 
     def rectify(self, state: Floats, starts: Starts) -> Floats:
-        """Actions (N, len(robot.action)) that end at a familiar pose. Raises PlanningError."""
+        """Actions (N, len(robot.action)) that end at a familiar pose, grippers last. Raises PlanningError."""
         columns = self._coordinates.joint_columns
         nearest = starts.nearest(state[self._robot.state_index(self._robot.joints)], 3)
         here = as_action(self._robot, state, nearest[0])
-        path = np.empty((0, len(here)))
         if not starts.resemble(here[columns]):
             sampled = self.denoise(here[columns], starts)
-            goals = [sampled] if starts.resemble(sampled) else []
-            path = self._plan(here, [*goals, *nearest[:, columns]])
-        return np.concatenate([path, self._set_grippers(path[-1] if len(path) else here, starts)])
+            goals = [sampled, *nearest[:, columns]] if starts.resemble(sampled) else list(nearest[:, columns])
+        elif len(self._strange_grippers(here, starts)):
+            goals = [here[columns]]
+        else:
+            return np.empty((0, len(here)))
+
+        failures = []
+        goal, grippers = here.copy(), self._strange_grippers(here, starts)
+        for joints in goals:
+            goal[columns] = joints
+            goal[grippers] = starts.nearest(joints, 1)[0, grippers]
+            try:
+                return plan_path(self._robot, here, goal, self._fps)
+            except PlanningError as error:
+                failures.append(error)
+        raise failures[0]
 
     @torch.inference_mode()
     def denoise(self, joints: Floats, starts: Starts) -> Floats:
@@ -116,31 +128,8 @@ class Rectifier:
             sample = self._scheduler.step(clean, level, sample).prev_sample
         return (starts.mean + sample[0].numpy() * starts.spread).clip(starts.low, starts.high)
 
-    def _plan(self, here: Floats, goals: Sequence[Floats]) -> Floats:
-        """The path to the first of the goals that can be reached."""
-        from r2a_ros.robot.planning import plan_path
-
-        failures = []
-        for joints in goals:
-            goal = here.copy()
-            goal[self._coordinates.joint_columns] = joints
-            try:
-                return plan_path(self._robot, here, goal, self._fps)
-            except PlanningError as error:
-                failures.append(error)
-        raise failures[0]
-
-    def _set_grippers(self, pose: Floats, starts: Starts) -> Floats:
-        """Moves unfamiliar grippers once the arms have arrived, so that nothing held is dropped on the way."""
+    def _strange_grippers(self, pose: Floats, starts: Starts) -> Indices:
+        """The gripper columns whose value no demonstration starts near."""
         columns = self._robot.action_index(self._robot.grippers)
-        grippers, shown = pose[columns], starts.poses[:, columns]
-        strange = np.abs(shown - grippers).min(0) > GRIPPER_TOLERANCE * self._coordinates.travel
-        if not strange.any():
-            return np.empty((0, len(pose)))
-        goal = starts.nearest(pose[self._coordinates.joint_columns], 1)[0]
-        steps = max(round(GRIPPER_S * self._fps), 1)
-        ease = (1 - np.cos(np.pi * np.arange(1, steps + 1) / steps))[:, None] / 2
-        path = np.tile(pose, (steps, 1))
-        moved = columns[strange]
-        path[:, moved] = (1 - ease) * pose[moved] + ease * goal[moved]
-        return path
+        gaps = np.abs(starts.poses[:, columns] - pose[columns]).min(0)
+        return columns[gaps > GRIPPER_TOLERANCE * self._coordinates.travel]

@@ -77,7 +77,9 @@ class Retriever(nn.Module):
             torch.cat([_by_arm(apart), _by_arm(unlike), hints[:, :, None].expand(-1, -1, arms, -1)], -1)
         )
         motion = _by_arm((track - track[:, COMMAND, None]).square() @ self.grouping)
-        query = self.encode_query(torch.cat([motion, context[:, None].expand(-1, arms, -1), nodes.amax(1)], -1))
+        query = self.encode_query(
+            torch.cat([motion, context[:, None].expand(-1, arms, -1), nodes.amax(1)], -1)
+        )
         nodes = self._pass_messages(nodes + query[:, None], query, edges, relations)
         logits = self.score(nodes)[..., 0].masked_fill(~fresh[..., None], EXCLUDED)
 
@@ -96,7 +98,9 @@ class Retriever(nn.Module):
         weights = scores[:, :RETRIEVED].softmax(1)
         mean = (weights[..., None, None, None] * shortlist[:, :RETRIEVED]).sum(1)
         distance = start_distance.amin(1).sqrt()
-        return Retrieval(track, context, logits, belief, shortlist, listed[:, :RETRIEVED], weights, mean, distance)
+        return Retrieval(
+            track, context, logits, belief, shortlist, listed[:, :RETRIEVED], weights, mean, distance
+        )
 
     def _pass_messages(self, nodes: Tensor, query: Tensor, edges: Tensor, relations: Tensor) -> Tensor:
         """ROUNDS with shared weights, in which the query scales each relation's messages."""

@@ -1,0 +1,79 @@
+"""`r2a train`: fits a model to demonstrations."""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from r2a_ros.errors import ConfigError
+
+if TYPE_CHECKING:
+    from r2a_ros.demos.demonstration import Demonstration
+    from r2a_ros.robot.description import Robot
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_arguments(parser)
+    parser.add_argument("--robot", required=True, metavar="NAME|FILE", help="the robot description")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="a new folder, or a model to replace"
+    )
+    parser.add_argument("--policy", metavar="URL", help="train the gate on this policy's chunks too")
+    parser.add_argument("--policy-config", metavar="NAME|FILE", help="the policy's conventions")
+    parser.add_argument("--seed", type=int, default=0, help="for the split and the weights (default: 0)")
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments that `read_demonstrations` needs."""
+    parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help="demonstration folders or files")
+    parser.add_argument("--instruction", metavar="TEXT", help="for demonstrations that store none")
+
+
+def read_demonstrations(
+    args: argparse.Namespace, robot: "Robot", known: Sequence["Demonstration"] = ()
+) -> list["Demonstration"]:
+    """The usable demonstrations that are not `known` yet. Prints what was skipped and assumed."""
+    from r2a_ros.demos.loading import load_demonstrations
+    from r2a_ros.training.corpus import without_copies
+
+    corpus = load_demonstrations([path.expanduser() for path in args.data], robot, args.instruction)
+    demonstrations, copies = without_copies(corpus.demonstrations, known)
+    for line in [f"{skipped.name}: {skipped.reason}" for skipped in corpus.skipped] + copies:
+        print(f"Skipped {line}")
+    for note in corpus.notes:
+        print(f"Note: {note}")
+    frames = sum(len(demo.states) for demo in demonstrations)
+    print(f"Read {len(demonstrations)} demonstration(s), {frames:,} frames.", flush=True)
+    return demonstrations
+
+
+def run(args: argparse.Namespace) -> int:
+    from r2a_ros.method.store import check_destination, write_model
+    from r2a_ros.policies.loading import load_policy, redact
+    from r2a_ros.robot.description import load_robot
+    from r2a_ros.training.corpus import require_learnable
+
+    if args.policy_config and not args.policy:
+        raise ConfigError("--policy-config describes a policy. Give its URL with --policy too.")
+    if not 0 <= args.seed < 2**63:
+        raise ConfigError(f"--seed must be from 0 to {2**63 - 1}.")
+    robot, out = load_robot(args.robot), args.out.expanduser()
+    check_destination(out)
+    with ExitStack() as cleanup:
+        if policy := load_policy(args.policy, robot, args.policy_config) if args.policy else None:
+            cleanup.callback(policy.close)
+        demonstrations = read_demonstrations(args, robot)
+        require_learnable(robot, demonstrations)
+
+        from r2a_ros.training.replay import replay
+        from r2a_ros.training.train import train
+
+        proposals = None
+        if policy:
+            proposals = replay(policy, f"{redact(args.policy)} {args.policy_config}", robot, demonstrations)
+    model, report = train(robot, demonstrations, proposals, args.seed)
+    manifest = write_model(out, model)
+    print(report)
+    print(f"Wrote {out}: {len(demonstrations)} demonstrations of {len(manifest.instructions)} task(s).")
+    return 0

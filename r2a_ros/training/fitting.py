@@ -1,0 +1,137 @@
+"""Fits the three networks: the retriever first, then the gate with the retriever frozen, then the denoiser."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
+from tqdm import trange
+
+from r2a_ros.method.harmonizer import Harmonizer, bezier_basis, blend
+from r2a_ros.method.rectifier import NOISE_LEVELS, Denoiser, Starts, make_scheduler
+from r2a_ros.method.retriever import Retrieval, Retriever
+from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, Candidates, find_candidates, knot_steps
+from r2a_ros.training.examples import Examples, Fold
+from r2a_ros.training.faults import draw
+
+BATCH = 24
+PROGRESS_SPREAD = 0.05
+POSE_SPREAD = 0.35
+"""In `Coordinates.unit`, which makes it about 0.1 rad on an ALOHA."""
+POINTWISE, RANKING = 0.3, 0.7
+RESTRAINT = 0.7
+"""What moving a sound chunk costs, beside its error. Only a move nearly straight at the truth pays."""
+
+
+def device() -> torch.device:
+    """Where the networks are trained."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, steps: int) -> Retriever:
+    """Teaches the belief to find the true place, and the shortlist to predict the true chunk."""
+    retriever = Retriever(folds[0].graph.coordinates).to(device())
+    joints = retriever.joints
+    carry = torch.linspace(1, 0.5, KNOTS, device=device())[:, None, None]
+
+    def loss(step: int) -> Tensor:
+        fold = folds[step % len(folds)]
+        examples = draw(fold, rng, BATCH)
+        candidates = find_candidates(fold.graph, examples.query)
+        found: Retrieval = retriever(candidates)
+        truth = _truth(fold, examples)
+        closeness = _closeness(fold, examples, candidates, truth)
+        pointwise = binary_cross_entropy_with_logits(found.logits, closeness.exp())
+        ranking = -(closeness.softmax(1) * found.logits.log_softmax(1)).sum(1).mean()
+        reference = found.mean[:, CHUNK:] + carry * (found.track - found.mean)[:, COMMAND, None]
+        return POINTWISE * pointwise + RANKING * ranking + 3 * _error(reference[..., :joints], truth).mean()
+
+    _optimize("Retriever", retriever, loss, steps, 4e-3)
+    return retriever
+
+
+def fit_harmonizer(
+    folds: Sequence[Fold], retriever: Retriever, rng: np.random.Generator, steps: int
+) -> Harmonizer:
+    """Teaches the gate to bring spoiled chunks back to the truth and to leave sound ones alone."""
+    harmonizer = Harmonizer(folds[0].graph.coordinates).to(device())
+    batches = []
+    for step in trange(max(steps // 4, len(folds)), desc="Retrieving"):
+        fold = folds[step % len(folds)]
+        examples = draw(fold, rng, 2 * BATCH)
+        with torch.no_grad():
+            found: Retrieval = retriever(find_candidates(fold.graph, examples.query))
+        track, mean = found.track[..., : retriever.joints], found.mean[..., : retriever.joints]
+        poses = track[:, CHUNK:], mean[:, CHUNK:], (track - mean)[:, COMMAND], _truth(fold, examples)
+        sound = torch.as_tensor(examples.sound, device=device())
+        batches.append((*harmonizer.describe(found), *poses, sound, found.distance))
+    *columns, distances = (torch.cat(column) for column in zip(*batches, strict=True))
+    batches.clear()
+    harmonizer.reach.fill_(max(1.0, distances[columns[-1]].quantile(0.99).item()))
+    basis = torch.as_tensor(bezier_basis(np.linspace(0, 1, KNOTS)), device=device())
+
+    def loss(step: int) -> Tensor:
+        picks = torch.as_tensor(rng.integers(len(distances), size=128), device=device())
+        joints, arms, chunk, mean, offset, truth, sound = (column[picks] for column in columns)
+        curves = harmonizer(joints, arms)
+        reference, gate = blend(curves, basis, mean, offset)
+        actions = chunk + gate * (reference - chunk)
+        errors = [(guess - truth).norm(dim=-1).mean(1) for guess in (reference.detach(), chunk)]
+        better = (errors[0] < errors[1]) & ~sound[:, None]
+        trust = binary_cross_entropy_with_logits(curves.trust, better.float())
+        cost = _error(actions, truth) + RESTRAINT * sound * _error(actions, chunk)
+        return (cost + 0.05 * _error(reference, truth)).mean() + 0.02 * trust
+
+    _optimize("Gate", harmonizer, loss, steps, 3e-3)
+    return harmonizer
+
+
+def fit_denoiser(groups: Sequence[Starts], rng: np.random.Generator, steps: int) -> Denoiser:
+    """Teaches the diffusion model each group's start poses."""
+    standard = np.concatenate([(starts.joints - starts.mean) / starts.spread for starts in groups])
+    conditions = np.concatenate([np.tile(starts.condition, (len(starts.joints), 1)) for starts in groups])
+    denoiser, scheduler = Denoiser(standard.shape[1]).to(device()), make_scheduler()
+
+    def loss(step: int) -> Tensor:
+        picks = rng.integers(len(standard), size=128)
+        clean, condition, noise = (
+            torch.as_tensor(array, dtype=torch.float32, device=device())
+            for array in (standard[picks], conditions[picks], rng.normal(size=standard[picks].shape))
+        )
+        levels = torch.as_tensor(rng.integers(NOISE_LEVELS, size=len(picks)), device=device())
+        return mse_loss(denoiser(scheduler.add_noise(clean, noise, levels), levels, condition), clean)
+
+    _optimize("Rectifier", denoiser, loss, steps, 2e-3)
+    return denoiser
+
+
+def _optimize(name: str, network: nn.Module, loss: Callable[[int], Tensor], steps: int, rate: float) -> None:
+    optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+    for step in trange(steps, desc=name):
+        optimizer.param_groups[0]["lr"] = rate * min((step + 1) / (0.05 * steps), 1 - step / steps)
+        optimizer.zero_grad()
+        loss(step).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+        optimizer.step()
+
+
+def _truth(fold: Fold, examples: Examples) -> Tensor:
+    """The demonstrated joints (B, K, A, J) at the knots."""
+    knots = knot_steps(fold.graph, examples.truth.shape[1])
+    return torch.as_tensor(examples.truth[:, knots, :, : fold.graph.coordinates.joints], device=device())
+
+
+def _error(joints: Tensor, truth: Tensor) -> Tensor:
+    """The mean over the knots of the norm over all joints, (B,)."""
+    return ((joints - truth).square().sum((2, 3)) + 1e-6).sqrt().mean(1)
+
+
+def _closeness(fold: Fold, examples: Examples, candidates: Candidates, truth: Tensor) -> Tensor:
+    """The log of each candidate's target (B, N, A): near in progress and in joints, and of the same task."""
+    graph = fold.graph
+    penalty = np.square((graph.progress[candidates.nodes] - examples.progress[:, None]) / PROGRESS_SPREAD)
+    penalty += 8 * (graph.task[candidates.nodes] != examples.task[:, None]) + 1e4 * ~candidates.fresh
+    segments = torch.as_tensor(candidates.tracks[:, :, CHUNK:, :, : truth.shape[-1]], device=device())
+    apart = (segments - truth[:, None]).square().sum(-1).mean(2) / POSE_SPREAD**2
+    return -(apart + torch.as_tensor(penalty[..., None], device=device())) / 2

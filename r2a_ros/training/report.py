@@ -1,0 +1,117 @@
+"""Scores a model on held-out demonstrations, beside nearest-neighbour retrieval with a constant gate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.method.graph import MotionGraph
+from r2a_ros.method.guide import Guide
+from r2a_ros.method.search import PAST, RETRIEVED, Query, knot_steps
+from r2a_ros.training.examples import Examples, Fold
+from r2a_ros.training.faults import delay, directions
+
+QUERIES = 250
+VEER = 1.25
+"""In `Coordinates.unit`, which makes it about 0.3 rad on an ALOHA."""
+GATES = np.linspace(0, 1, 21)
+CHUNK_WEIGHTS = (0.0, 0.25, 1.0)
+"""How much the baseline's search may heed the chunk, beside the history."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """Held-out figures. `errors` gives, by case, the chunk error uncorrected, by the baseline and by R2A.
+
+    An error is the norm over the arm joints in the robot's units, averaged over steps and queries.
+    """
+
+    held_out: int
+    progress_error: float
+    constant_gate: float
+    errors: dict[str, Floats]
+
+    @property
+    def mean(self) -> Floats:
+        """The three errors over all cases."""
+        return np.mean(list(self.errors.values()), 0)
+
+    def __str__(self) -> str:
+        baseline = f"nearest, gate {self.constant_gate:.2f}"
+        lines = [
+            f"On {self.held_out} held-out demonstration(s), progress error is {self.progress_error:.3f} of the task.",
+            "Chunk error, as the mean norm over the arm joints in the robot's units:",
+            f"  {'chunk':<16}{'uncorrected':>12}{baseline:>21}{'R2A':>9}",
+        ]
+        for name, (plain, nearest, ours) in (self.errors | {"mean": self.mean}).items():
+            lines.append(f"  {name:<16}{plain:>12.3f}{nearest:>21.3f}{ours:>9.3f}")
+        if self.mean[2] >= self.mean[:2].min():
+            lines.append(
+                "R2A is not the best of the three here. Record more demonstrations before relying on it."
+            )
+        return "\n".join(lines)
+
+
+def make_report(
+    guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold], rng: np.random.Generator
+) -> Report:
+    """Scores `count` held-out demonstrations. The baseline is tuned on the training `folds`."""
+    trials = [
+        [_errors(examples, _nearest(fold.graph, examples.query, weight), GATES) for weight in CHUNK_WEIGHTS]
+        for fold in folds
+        for _, examples in _cases(fold, rng, QUERIES // len(folds))
+    ]
+    row, column = divmod(int(np.mean(trials, 0).argmin()), len(GATES))
+    weight, gate = CHUNK_WEIGHTS[row], GATES[column]
+    errors, progress_errors = {}, []
+    for name, examples in _cases(held_out, rng, QUERIES):
+        guidance = guide(examples.query)
+        baseline = _errors(examples, _nearest(guide.graph, examples.query, weight), [0, gate])
+        ours = _errors(examples, guidance.reference, [guidance.gate])
+        errors[name] = np.append(baseline, ours) * guide.graph.coordinates.unit
+        progress_errors.append(np.abs(guidance.progress - examples.progress).mean())
+    return Report(count, float(np.mean(progress_errors)), float(gate), errors)
+
+
+def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[str, Examples]]:
+    examples = fold.proposed(rng, count, fold.source.usual_length)
+    chunk = examples.query.chunk
+    veer = VEER * directions(fold, rng, count) * np.linspace(0, 1, chunk.shape[1])[:, None, None]
+    chunks = {
+        "as proposed" if len(fold.replayed) else "correct": chunk,
+        "veering": chunk + veer,
+        "10 steps late": delay(examples.query, np.full(count, 10)),
+        "shrunk to 0.3": chunk[:, :1] + 0.3 * (chunk - chunk[:, :1]),
+        "frozen": np.broadcast_to(chunk[:, :1], chunk.shape),
+    }
+    for name, spoiled in chunks.items():
+        yield name, replace(examples, query=replace(examples.query, chunk=spoiled.astype(np.float32)))
+
+
+def _nearest(graph: MotionGraph, query: Query, chunk_weight: float) -> Floats:
+    """The mean segment of the task's nodes whose past and future are nearest to the history and chunk."""
+    past = -np.rint(PAST * (query.states.shape[1] - 1)).astype(int)
+    knots, nodes = knot_steps(graph, query.chunk.shape[1]), np.arange(len(graph))
+    keys = np.hstack(
+        [graph.states[graph.frames(nodes, past)], chunk_weight * graph.actions[graph.frames(nodes, knots)]]
+    )
+    keys = keys.reshape(len(nodes), -1)
+    asked = np.hstack([query.states[:, past - 1], chunk_weight * query.chunk[:, knots]]).reshape(
+        len(query.chunk), -1
+    )
+    lengths = np.square(keys).sum(1)
+    best = []
+    for start in range(0, len(asked), 32):
+        rows = slice(start, start + 32)
+        distances = lengths - 2 * asked[rows] @ keys.T + 1e3 * (1 - query.tasks[rows][:, graph.task])
+        best.append(distances.argpartition(RETRIEVED)[:, :RETRIEVED].copy())
+    segments = graph.actions[graph.frames(np.concatenate(best), np.arange(query.chunk.shape[1]))]
+    return segments.mean(1)[..., : graph.coordinates.joints]
+
+
+def _errors(examples: Examples, reference: Floats, gates: Sequence[float | Floats] | Floats) -> Floats:
+    """The mean error left by each gate."""
+    chunk, truth = (poses[..., : reference.shape[-1]] for poses in (examples.query.chunk, examples.truth))
+    misses = (chunk + gate * (reference - chunk) - truth for gate in gates)
+    return np.array([np.linalg.norm(miss, axis=(2, 3)).mean() for miss in misses])

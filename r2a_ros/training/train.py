@@ -1,0 +1,87 @@
+"""Trains a model from demonstrations."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from r2a_ros.arrays import Indices
+from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.method.coordinates import Coordinates, measure_scales
+from r2a_ros.method.guide import Guide
+from r2a_ros.method.instructions import number_tasks
+from r2a_ros.method.rectifier import Starts
+from r2a_ros.method.store import Model
+from r2a_ros.robot.description import Robot
+from r2a_ros.training.corpus import require_learnable
+from r2a_ros.training.examples import Fold, Proposals, Source
+from r2a_ros.training.fitting import fit_denoiser, fit_harmonizer, fit_retriever
+from r2a_ros.training.report import Report, make_report
+
+STEPS = 1500
+"""The retriever's; the other networks train in proportion. Training time does not grow with the data."""
+HELD_OUT = 0.1
+FOLDS = 5
+
+
+def train(
+    robot: Robot,
+    demonstrations: Sequence[Demonstration],
+    proposals: Proposals | None = None,
+    seed: int = 0,
+    steps: int = STEPS,
+) -> tuple[Model, Report]:
+    """A model and its held-out figures. Raises DataError if there is too little to learn from.
+
+    The held-out demonstrations take no part in what is scored. They join the graph afterwards.
+    """
+    require_learnable(robot, demonstrations)
+    threads = torch.get_num_threads()
+    # These networks are too small to gain from threads, and crawl when the threads must share cores.
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            return _train(robot, demonstrations, proposals, np.random.default_rng(seed), steps)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _train(
+    robot: Robot,
+    demonstrations: Sequence[Demonstration],
+    proposals: Proposals | None,
+    rng: np.random.Generator,
+    steps: int,
+) -> tuple[Model, Report]:
+    kept, held_out = split(number_tasks([demo.instruction for demo in demonstrations])[1], rng)
+    scales = measure_scales(robot, [demonstrations[index] for index in kept])
+    source = Source(demonstrations, Coordinates(robot, **scales), proposals)
+    parts = [kept[start::FOLDS] for start in range(min(FOLDS, len(kept)))]
+    folds = [Fold(source, part, np.setdiff1d(kept, part)) for part in parts]
+    retriever = fit_retriever(folds, rng, steps)
+    harmonizer = fit_harmonizer(folds, retriever, rng, 3 * steps)
+    test = Fold(source, held_out, np.sort(kept))
+    report = make_report(
+        Guide(test.graph, retriever.cpu(), harmonizer.cpu()), test, len(held_out), folds, rng
+    )
+
+    groups = [np.flatnonzero(source.tasks == task) for task in range(len(source.instructions))]
+    groups.append(np.arange(len(demonstrations)))
+    starts = [
+        Starts(robot, [demonstrations[index] for index in group], source.coordinates) for group in groups
+    ]
+    denoiser = fit_denoiser(starts, rng, steps).cpu()
+
+    weights = {f"scales.{name}": value for name, value in scales.items()}
+    for part, network in (("retriever", retriever), ("harmonizer", harmonizer), ("denoiser", denoiser)):
+        weights |= {f"{part}.{name}": value.numpy() for name, value in network.state_dict().items()}
+    return Model(robot, demonstrations, weights), report
+
+
+def split(tasks: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """The demonstrations to train on, task by task, and those to hold out, spread evenly over the tasks."""
+    order = np.lexsort((rng.random(len(tasks)), tasks))
+    count = max(round(HELD_OUT * len(tasks)), 1)
+    places = (np.arange(count) * 2 + 1) * len(tasks) // (2 * count)
+    return np.delete(order, places), order[places]
