@@ -74,6 +74,19 @@ def check_agreement(states: Floats, actions: Floats, robot: Robot, source: Sourc
         )
 
 
+def check_steps(actions: Floats, robot: Robot, source: Source) -> None:
+    """Refuses end-effector steps that are not in LIBERO's own convention."""
+    if np.abs(actions).max() > 1 + _SLACK:
+        raise BadEpisodeError(f"its actions are not steps from -1 to 1, as {robot.name} expects")
+    grippers = actions[:, robot.action_index(robot.grippers)]
+    if (grippers == 0).any() and (grippers >= 0).all():
+        raise source.ask(
+            f"The gripper actions in {source.path} run from 0 to 1, but LIBERO's are -1 open and 1 closed.",
+            f"action: {{scale: {{{robot.grippers[0]}: -2}}, offset: {{{robot.grippers[0]}: 1}}}}"
+            "  # if 1 is open, as for GR00T; otherwise 2 and -1",
+        )
+
+
 def _reorder_arms(names: tuple[str, ...], robot: Robot, source: Source) -> tuple[str, ...]:
     """`names`, with the arms changing places so that they come in the stated order."""
     arms = {arm.name: arm.joints + arm.grippers for arm in robot.arms}

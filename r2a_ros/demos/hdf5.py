@@ -72,13 +72,18 @@ def _libero(data: h5py.Group, key: str, name: str, source: Source) -> Recording:
         _table(demo, source.action.keys or ["actions"]),
         instruction="".join(instruction).strip('"'),
         fps=_LIBERO_FPS,
-        cameras=cameras,
+        cameras={name: partial(_upright, camera) for name, camera in cameras.items()},
         # LIBERO stores the observation that a step returned. Sets replayed by OpenVLA's script lack this
         # attribute, and store the observation before the step.
         observed_after="problem_info" in data.attrs,
         failed="rewards" in demo and not _table(demo, ["rewards"]).any(),
         notes=notes,
     )
+
+
+def _upright(camera: Camera, frames: Sequence[int]) -> Iterator[Image]:
+    """LIBERO's pictures turned by half a turn, as its policies' clients send them."""
+    return (np.ascontiguousarray(image[::-1, ::-1]) for image in camera(frames))
 
 
 def _robotwin(file: h5py.File, name: str, source: Source) -> Recording:

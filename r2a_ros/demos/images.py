@@ -21,7 +21,7 @@ _SYNONYMS = (
     ("cam_left_wrist", "camera_wrist_left", "usb_cam_left_wrist", "left_camera"),
     ("cam_right_wrist", "camera_wrist_right", "usb_cam_right_wrist", "right_camera"),
     ("agentview", "agentview_rgb", "image"),
-    ("wrist", "eye_in_hand", "eye_in_hand_rgb", "wrist_image", "image2"),
+    ("eye_in_hand", "eye_in_hand_rgb", "wrist_image", "image2"),
 )
 
 

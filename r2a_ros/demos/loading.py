@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from r2a_ros.arrays import Floats
-from r2a_ros.demos.columns import check_agreement, fit_columns
+from r2a_ros.demos.columns import check_agreement, check_steps, fit_columns
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.demos.images import match_cameras, stream_images
 from r2a_ros.demos.reading import Dataset, nothing_usable, read_dataset, tally
@@ -17,6 +16,7 @@ from r2a_ros.demos.recording import BadEpisodeError, Recording, Skipped
 from r2a_ros.demos.source import Source, load_source
 from r2a_ros.demos.timing import MIN_TRAVEL, active_span, idle_tolerance, resample
 from r2a_ros.errors import DataError
+from r2a_ros.robot.action_spaces import step_targets, to_states
 from r2a_ros.robot.description import Robot
 
 
@@ -129,10 +129,10 @@ def _fit(
     if recording.observed_after:
         states, actions, times, frames = states[:-1], actions[1:], times[:-1], frames[:-1]
     if robot.action_space == "end_effector_delta":
-        actions = _pose_targets(states, actions, robot, source)
+        check_steps(actions, robot, source)
+        states, actions = to_states(robot, states), step_targets(robot, states, actions)
     if recording.times is not None or rate != fps:
-        # Rotation vectors jump at half a turn, so poses are never averaged.
-        both, frames = resample(np.hstack([states, actions]), times, fps, blend=robot.action_space == "joint")
+        both, frames = resample(np.hstack([states, actions]), times, fps)
         states, actions = np.hsplit(both, [states.shape[1]])
         notes.append(f"resampled from {'uneven times' if rate == fps else f'{rate:g} Hz'} to {fps:g} Hz")
     if recording.actions is None:
@@ -151,10 +151,6 @@ def _fit(
         )
     images = partial(stream_images, recording.name, cameras, frames) if cameras else None
     return Demonstration(recording.name, recording.instruction or instruction, fps, states, actions, images)
-
-
-def _pose_targets(states: Floats, actions: Floats, robot: Robot, source: Source) -> Floats:
-    raise DataError("End-effector demonstrations cannot be read yet.")
 
 
 def _cut(whole: Demonstration, span: slice) -> Demonstration:

@@ -13,18 +13,16 @@ _IDLE_FRACTION = 0.01
 _MARGIN_S = 0.25
 
 
-def resample(values: Floats, times: Floats, fps: float, *, blend: bool) -> tuple[Floats, Indices]:
+def resample(values: Floats, times: Floats, fps: float) -> tuple[Floats, Indices]:
     """`values` (T, D) at even steps from the first of `times`, and the stored frame nearest to each step.
 
-    The last step holds the last value. Without `blend`, values are copied rather than interpolated.
+    The last step holds the last value.
     """
-    steps = int(np.ceil((times[-1] - times[0]) * fps - 0.05)) + 1
+    steps = max(int(np.ceil((times[-1] - times[0]) * fps - 0.05)), 1) + 1
     check_shape(f"at {fps:g} Hz it", (steps, 1))
     position = np.interp(times[0] + np.arange(steps) / fps, times, np.arange(len(times)))
     position[[0, -1]] = 0, len(times) - 1
     nearest = np.rint(position).astype(np.intp)
-    if not blend:
-        return values[nearest], nearest
     before = np.minimum(position.astype(np.intp), len(times) - 2)
     weight = (position - before)[:, None]
     return ((1 - weight) * values[before] + weight * values[before + 1]).astype(np.float32), nearest
