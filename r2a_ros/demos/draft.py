@@ -16,6 +16,7 @@ from r2a_ros.demos.summary import ALOHA_FPS, summarise, typical
 
 _GRIPPER = re.compile("grip|finger|hand|thumb|jaw|claw|knuckle", re.IGNORECASE)
 _NOT_AN_ARM = re.compile(r"wheel|effort|torque|velocity|[._]vel\b|^base_(x|y|forward|yaw)$", re.IGNORECASE)
+_SHIPPED = {("libero_hdf5", 8): "libero", ("robotwin_hdf5", 14): "robotwin"}
 _PAIRING_FRAMES = 5000
 
 
@@ -23,8 +24,8 @@ def draft_robot(dataset: Dataset) -> str:
     """The YAML text of a description under which `dataset` loads."""
     recordings, source = typical(dataset), dataset.source
     first = recordings[0]
-    if first.format == "libero_hdf5":
-        return find_config("robot", "libero", "robots").read_text(encoding="utf-8")
+    if shipped := _SHIPPED.get((first.format, first.states.shape[1])):
+        return find_config("robot", shipped, "robots").read_text(encoding="utf-8")
     states = np.vstack([each.states for each in recordings])
     actions = np.vstack([each.states if each.actions is None else each.actions for each in recordings])
     named = source.state.columns or first.state_names

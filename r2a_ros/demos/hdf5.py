@@ -16,6 +16,7 @@ from r2a_ros.demos.source import Colours, Source
 
 _LIBERO_FPS = 20
 _ROBOTWIN_PARTS = [f"{side}_{part}_joint_states" for side in ("left", "right") for part in ("arm", "ee")]
+_ROBOTWIN_RATE = "additional_info/frequency"
 _RGB_MARKER = b"XPL-RGB1"
 """The JPEG comment by which newer RoboTwin recorders say that the colours are not swapped."""
 
@@ -110,6 +111,7 @@ def _robotwin(file: h5py.File, name: str, source: Source) -> Recording:
         states,
         actions,
         instruction=_text(next(iter(instructions), None)),
+        fps=float(file[_ROBOTWIN_RATE][()]) if _ROBOTWIN_RATE in file else None,
         cameras=cameras,
         notes=notes,
     )

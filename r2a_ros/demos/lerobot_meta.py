@@ -70,6 +70,10 @@ class Metadata:
         self.episodes: dict[int, Row] = self._index(
             "episodes/*/*.parquet" if self.v3 else "episodes.jsonl", "episode_index", lambda row: row
         )
+        if self.info.total_episodes not in (None, len(self.episodes)):
+            self.notes.append(
+                f"info.json counts {self.info.total_episodes} episodes, but {len(self.episodes)} are listed"
+            )
         self.tasks: dict[int, str] = self._index(
             "tasks.parquet" if self.v3 else "tasks.jsonl",
             "task_index",

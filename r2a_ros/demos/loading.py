@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from r2a_ros.arrays import Indices
 from r2a_ros.demos.columns import check_agreement, check_steps, fit_columns
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.demos.images import match_cameras, stream_images
@@ -125,7 +126,7 @@ def _fit(
 
     rate = recording.fps or robot.fps
     times = np.arange(len(states)) / rate if recording.times is None else recording.times
-    frames = np.arange(len(states))
+    frames: Indices = np.arange(len(states))
     if recording.observed_after:
         states, actions, times, frames = states[:-1], actions[1:], times[:-1], frames[:-1]
     if robot.action_space == "end_effector_delta":

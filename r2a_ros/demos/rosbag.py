@@ -183,15 +183,14 @@ def _command(series: list[tuple[float, ...]] | None, measured: Floats, received:
 def _cameras(
     path: Path, recorded: Sequence[Connection], received: Floats, source: Source
 ) -> dict[str, Camera]:
-    """Colour topics by their first word, raw in preference to compressed; and those that the source names."""
+    """Colour topics by their first telling word, raw before compressed; and those that the source names."""
     topics: dict[str, str] = {}
-    for each in sorted((c for c in recorded if c.msgtype in _IMAGES), key=lambda each: each.topic):
-        if each.topic in source.cameras.values():
-            topics[each.topic] = each.topic
-        elif not re.search("depth|infra", each.topic, re.IGNORECASE):
-            name = each.topic.strip("/").split("/")[0]
-            if topics.setdefault(name, each.topic) != each.topic.removesuffix("/compressed"):
-                topics[each.topic if topics[name] != each.topic else name] = each.topic
+    for topic in sorted(each.topic for each in recorded if each.msgtype in _IMAGES):
+        if topic in source.cameras.values():
+            topics[topic] = topic
+        elif not re.search("depth|infra", topic, re.IGNORECASE):
+            words = re.sub(r"/(camera|color|rgb|compressed|image\w*)\b", "", topic).strip("/")
+            topics.setdefault(words.split("/")[0] or "camera", topic)
     return {name: partial(_images, path, topic, received, source.colours) for name, topic in topics.items()}
 
 

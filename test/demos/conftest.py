@@ -1,4 +1,4 @@
-"""Writers of small datasets in each format. Every picture's red value is its frame number."""
+"""Writers of small datasets in each format. Every picture's red value tells its frame number."""
 
 import json
 from itertools import count
@@ -32,10 +32,10 @@ class Samples:
 
     @staticmethod
     def picture(frame, blue=230):
-        return np.tile(np.array([4 * frame % 256, 90, blue], np.uint8), (64, 64, 1))
+        return np.tile(np.array([47 * frame % 256, 90, blue], np.uint8), (64, 64, 1))
 
     def shows(self, image, frame, blue=230):
-        return (np.abs(image.astype(int) - self.picture(frame, blue)).mean(axis=(0, 1)) < [3, 8, 8]).all()
+        return np.abs(image.astype(int) - self.picture(frame, blue)).max() < 12
 
     def jpegs(self, frames):
         """As ALOHA's recorder encodes them, taking RGB for BGR."""
