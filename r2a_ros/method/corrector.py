@@ -95,7 +95,7 @@ class Corrector:
 
     @property
     def starts(self) -> Floats:
-        """The demonstrated start poses (N, len(robot.action)) of this instruction, or all if it is unknown."""
+        """The start poses (N, len(robot.action)) demonstrated for this instruction; all, if unknown."""
         return self._find_starts().poses
 
     def rectify(self, state: ArrayLike) -> Floats:

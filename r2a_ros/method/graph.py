@@ -18,7 +18,7 @@ SAME_TASK, OTHER_TASK = 8, 4
 RELATION = np.array([*range(len(SPANS)), *[len(SPANS)] * SAME_TASK, *[len(SPANS) + 1] * OTHER_TASK])
 """The relation that each column of the neighbour table stands for."""
 SLACK = 1.0
-"""Tree searches may return neighbours up to 1 + SLACK times as far as the true ones, which bounds their time."""
+"""To save time, tree searches may return neighbours up to 1 + SLACK times as far as the true ones."""
 _APART = 1e3
 
 

@@ -9,7 +9,7 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.method.graph import MotionGraph
 from r2a_ros.method.harmonizer import Harmonizer, bezier_basis, blend
 from r2a_ros.method.retriever import Retriever
-from r2a_ros.method.search import COMMAND, Query, find_candidates, knot_steps
+from r2a_ros.method.search import COMMAND, RETRIEVED, Query, find_candidates, knot_steps
 
 FADE_S = 0.5
 """Past the networks' horizon, the gate closes over this time."""
@@ -44,21 +44,21 @@ class Guide:
         graph, joints = self.graph, self.graph.coordinates.joints
         candidates = find_candidates(graph, query)
         found = self.retriever(candidates)
-        curves = self.harmonizer(*self.harmonizer.describe(found))
-        familiarity = self.harmonizer.familiarity(found.distance).numpy()
+        curves = self.harmonizer(*self.harmonizer.describe(candidates, found))
+        familiarity = self.harmonizer.familiarity(found.distance)
 
         rows, steps = np.arange(len(familiarity))[:, None], np.arange(query.chunk.shape[1])
-        nodes, weights = candidates.nodes[rows, found.chosen.numpy()], found.weights.numpy()
+        nodes, weights = candidates.nodes[rows, found.listed[:, :RETRIEVED]], found.weights.numpy()
         segments = graph.actions.take(graph.frames(nodes, steps), 0)
         poses = np.einsum("br,br...->b...", weights, segments)[..., :joints]
         last = max(knot_steps(graph, len(steps))[-1], 1)
         basis = bezier_basis(np.minimum(steps / last, 1))
-        offset = (found.track - found.mean)[:, COMMAND, :, :joints]
-        reference, gate = blend(curves, torch.from_numpy(basis), torch.from_numpy(poses), offset)
+        offset = (candidates.track - found.mean)[:, COMMAND, :, :joints]
+        reference, gate = blend(curves, *map(torch.from_numpy, (basis, poses, offset)))
         fade = np.interp(steps, [last, last + FADE_S * graph.fps], [1, 0])
         scale = (familiarity[:, None] * fade)[..., None, None]
 
-        belief, progress = found.belief.numpy(), graph.progress[candidates.nodes]
+        belief, progress = found.belief, graph.progress[candidates.nodes]
         agreeing = belief * (np.abs(progress - progress[rows, belief.argmax(1)[:, None]]) < SAME_PLACE)
         agreement = agreeing.sum(1)
         tasks = np.zeros(query.tasks.shape, np.float32)

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from r2a_ros.arrays import Floats
 from r2a_ros.method.coordinates import Coordinates
 from r2a_ros.method.layers import mlp
-from r2a_ros.method.retriever import Retrieval
-from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, RETRIEVED, TRACK
+from r2a_ros.method.retriever import SHORTLIST, Retrieval
+from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, RETRIEVED, TRACK, Candidates
 
 WIDTH = 64
 POINTS = 5
@@ -63,29 +63,31 @@ class Harmonizer(nn.Module):
         self.summarize = mlp(3 * WIDTH + ARM_FEATURES, 2 * WIDTH, WIDTH + 1)
         self.shape = mlp(2 * WIDTH, 2 * WIDTH, 2 * POINTS)
 
-    def describe(self, found: Retrieval) -> tuple[Tensor, Tensor]:
+    def describe(self, candidates: Candidates, found: Retrieval) -> tuple[Tensor, Tensor]:
         """The evidence about each joint (B, A, J, JOINT_FEATURES) and each arm (B, A, ARM_FEATURES)."""
-        gap = found.mean - found.track
         # From here on, time is the last axis.
-        track = found.track[..., : self.joints].permute(0, 2, 3, 1)
-        mean = found.mean[..., : self.joints].permute(0, 2, 3, 1)
-        others = found.shortlist[..., : self.joints].permute(0, 3, 1, 4, 2) - mean[:, :, None]
-        offset = (track - mean)[..., COMMAND, None]
-        motion = track - track[..., COMMAND, None]
-        discrepancy = mean - track + offset
-        variation = others - others[..., COMMAND, None]
+        track = candidates.track[..., : self.joints].transpose(0, 2, 3, 1)
+        mean = found.mean[..., : self.joints].transpose(0, 2, 3, 1)
+        others = found.shortlist[..., : self.joints].transpose(0, 3, 1, 4, 2)
+        others, deviation = np.subtract(others, mean[:, :, None], order="C"), track - mean
+        offset = deviation[..., COMMAND, None]
+        motion, discrepancy = track - track[..., COMMAND, None], offset - deviation
         # A joint's evidence reads the same whichever way the joint is mounted.
-        side = torch.where(discrepancy[..., CHUNK:].sum(-1, keepdim=True) < 0, -1.0, 1.0)
-        signed = torch.cat([motion, discrepancy, offset, _unexplained(track - mean, others)], -1) * side
-        spreads = torch.cat([others[..., CHUNK:], variation[..., CHUNK:]], -1).abs()
-        spread = spreads[:, :, :RETRIEVED].mean(2)
-        joints = torch.cat([signed, spread, spreads[..., KNOTS:].amax(2)], -1)
+        side = np.copysign(1, discrepancy[..., CHUNK:].sum(-1, keepdims=True))
+        signed = np.concatenate([motion, discrepancy, offset, _unexplained(deviation, others)], -1) * side
+        variation = np.abs(others[..., CHUNK:] - others[..., COMMAND, None])
+        spreads = [
+            part[:, :, :RETRIEVED].sum(2) / RETRIEVED for part in (np.abs(others[..., CHUNK:]), variation)
+        ]
+        joints = np.arcsinh(10 * np.concatenate([signed, *spreads, variation.max(2)], -1))
 
-        peak = found.weights.square().sum(1)
-        overall = torch.cat([found.context, torch.stack([found.distance.log1p(), peak], 1)], 1)
-        grippers = gap[..., self.joints :].abs().amax(-1).transpose(1, 2)
-        arms = torch.cat([grippers, overall[:, None].expand(-1, grippers.shape[1], -1)], -1)
-        return (10 * joints).asinh(), arms
+        peak = np.square(found.weights.numpy(force=True)).sum(1)
+        overall = np.column_stack([candidates.context, np.log1p(found.distance), peak])
+        grippers = np.abs(found.mean - candidates.track)[..., self.joints :].max(-1).swapaxes(1, 2)
+        arms = np.concatenate([grippers, overall[:, None].repeat(grippers.shape[1], 1)], -1)
+        return torch.as_tensor(joints, device=self.reach.device), torch.as_tensor(
+            arms, device=self.reach.device
+        )
 
     def forward(self, joints: Tensor, arms: Tensor) -> Curves:
         """The curves for the evidence from `describe`."""
@@ -99,19 +101,19 @@ class Harmonizer(nn.Module):
         carry = torch.cat([torch.ones_like(carry[:, :1]), carry[:, 1:]], 1)
         return Curves(shape * trust.sigmoid()[:, None, :, None], carry, trust)
 
-    def familiarity(self, distance: Tensor) -> Tensor:
+    def familiarity(self, distance: Floats) -> Floats:
         """1 within `reach` of the graph, falling to 0 at twice that."""
-        return (2 - distance / self.reach).clamp(0, 1)
+        return np.interp(distance / self.reach.item(), [1, 2], [1, 0])
 
 
-def _unexplained(deviation: Tensor, others: Tensor) -> Tensor:
+def _unexplained(deviation: Floats, others: Floats) -> Floats:
     """What is left of the chunk's deviation (B, A, J, TRACK) after a ridge fit to the shortlist's.
 
     A policy that reaches for an object in a new place deviates as demonstrations do, and leaves little.
     """
-    basis = others.flatten(3)
-    gram = basis @ basis.mT
-    diagonal = gram.diagonal(dim1=-2, dim2=-1)
-    diagonal += 0.1 * diagonal.mean(-1, keepdim=True) + 1e-3
-    mix = torch.linalg.solve(gram, basis @ deviation.flatten(2)[..., None])
-    return (deviation - (mix.mT @ basis).view(deviation.shape))[..., CHUNK:]
+    basis = others.reshape(*others.shape[:3], -1)
+    gram = basis @ basis.swapaxes(2, 3)
+    diagonal = np.einsum("...ii->...i", gram)
+    diagonal += 0.1 / SHORTLIST * diagonal.sum(-1, keepdims=True) + 1e-3
+    mix = np.linalg.solve(gram, basis @ deviation.reshape(*deviation.shape[:2], -1, 1))
+    return (deviation - (mix.swapaxes(2, 3) @ basis).reshape(deviation.shape))[..., CHUNK:]

@@ -12,7 +12,7 @@ from r2a_ros.errors import DataError, ModelError
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TEMPERATURE = 0.05
-UNRELATED, PARAPHRASE = 0.4, 0.55
+UNRELATED, PARAPHRASE = 0.42, 0.55
 """Cosine similarities between which an instruction goes from unknown to known."""
 
 
@@ -52,7 +52,7 @@ def load_encoder() -> Callable[[Sequence[str]], Floats]:
         except OSError as error:
             if not offline:
                 raise ModelError(
-                    f"An instruction that was not demonstrated needs the sentence encoder {ENCODER}, which is "
+                    f"A wording that was not demonstrated needs the sentence encoder {ENCODER}, which is "
                     "not cached and could not be downloaded. Use a demonstrated wording, or go online once."
                 ) from error
 

@@ -5,10 +5,12 @@ Shapes are named as in `search`. No weight depends on the number of nodes, tasks
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.utils import scatter
 
+from r2a_ros.arrays import Floats, Indices
 from r2a_ros.method.coordinates import Coordinates
 from r2a_ros.method.graph import RELATION
 from r2a_ros.method.layers import mlp
@@ -25,34 +27,28 @@ EXCLUDED = -1e4
 class Retrieval:
     """Where a batch of queries is, and what the demonstrations did from there.
 
-    `logits` (B, N, A) locate each arm and `belief` (B, N) the robot. `shortlist` (B, SHORTLIST, TRACK, A, C)
-    holds the rescored tracks, best first; `chosen` (B, RETRIEVED) are the places of the first ones among
-    the candidates, `weights` their shares and `mean` (B, TRACK, A, C) their average. `distance` (B,) is
-    how far the joints, measured or commanded, are from the nearest candidate's.
+    `logits` (B, N, A) locate each arm and `belief` (B, N) the robot. `listed` (B, SHORTLIST) are places
+    among the candidates, best first, and `weights` (B, RETRIEVED) the shares of the first ones.
+    `shortlist` (B, SHORTLIST, TRACK, A, C) holds their tracks, and `mean` (B, TRACK, A, C) the weighted
+    average. `distance` (B,) is how far the joints, measured or commanded, are from the nearest candidate's.
     """
 
-    track: Tensor
-    context: Tensor
     logits: Tensor
-    belief: Tensor
-    shortlist: Tensor
-    chosen: Tensor
     weights: Tensor
-    mean: Tensor
-    distance: Tensor
+    belief: Floats
+    listed: Indices
+    shortlist: Floats
+    mean: Floats
+    distance: Floats
 
 
 class Retriever(nn.Module):
     """Scores candidates for each arm by message passing, then ranks them for all arms together."""
 
-    grouping: Tensor
-
     def __init__(self, coordinates: Coordinates) -> None:
         super().__init__()
-        self.joints = coordinates.joints
-        is_joint = (torch.arange(coordinates.used.shape[1]) < self.joints).float()
-        grouping = torch.stack([is_joint, (1 - is_joint) / (1 - is_joint).sum()], 1)
-        self.register_buffer("grouping", grouping, persistent=False)
+        is_joint = np.arange(coordinates.used.shape[1]) < coordinates.joints
+        self._grouping = np.stack([is_joint, ~is_joint / np.sum(~is_joint)], 1).astype(np.float32)
         self.encode_node = mlp(4 * TRACK + 4, 2 * WIDTH, WIDTH)
         self.encode_query = mlp(2 * TRACK + 3 + WIDTH, 2 * WIDTH, WIDTH)
         self.modulate = nn.Linear(WIDTH, RELATIONS * WIDTH)
@@ -62,45 +58,52 @@ class Retriever(nn.Module):
 
     def forward(self, candidates: Candidates) -> Retrieval:
         """Locates each query among its candidates."""
-        track, tracks, fresh, context, prior, edges, relations = (
-            torch.as_tensor(getattr(candidates, name), device=self.grouping.device)
-            for name in ("track", "tracks", "fresh", "context", "prior", "edges", "relations")
+        device = self.update.weight.device
+        about_nodes, about_query, distances = self._describe(candidates)
+        nodes, query, repeats, edges, relations = (
+            torch.as_tensor(array, device=device)
+            for array in (about_nodes, about_query, ~candidates.fresh, candidates.edges, candidates.relations)
         )
-        batch, _, _, arms, _ = tracks.shape
-        # Nodes are described only by how they differ from the query, so new demonstrations need no training.
-        gap = tracks - track[:, None]
-        apart = gap.square() @ self.grouping
-        unlike = (gap - gap[:, :, COMMAND, None]).square() @ self.grouping
-        task, progress, ahead = prior.unbind(-1)
-        hints = torch.stack([task, progress, torch.tanh(10 * ahead), _level(10 * ahead.square())], -1)
-        nodes = self.encode_node(
-            torch.cat([_by_arm(apart), _by_arm(unlike), hints[:, :, None].expand(-1, -1, arms, -1)], -1)
-        )
-        motion = _by_arm((track - track[:, COMMAND, None]).square() @ self.grouping)
-        query = self.encode_query(
-            torch.cat([motion, context[:, None].expand(-1, arms, -1), nodes.amax(1)], -1)
-        )
+        nodes = self.encode_node(nodes)
+        query = self.encode_query(torch.cat([query, nodes.amax(1)], -1))
         nodes = self._pass_messages(nodes + query[:, None], query, edges, relations)
-        logits = self.score(nodes)[..., 0].masked_fill(~fresh[..., None], EXCLUDED)
+        logits = self.score(nodes)[..., 0].masked_fill(repeats[..., None], EXCLUDED)
 
         # Both arms follow the same moment of the same demonstration, which keeps a hand-over in step.
         paired = logits.mean(2)
-        belief = paired.softmax(1)
-        rows = torch.arange(batch, device=track.device)[:, None]
-        scores, listed = paired.topk(SHORTLIST)
-        progress_gap = (progress - (belief * progress).sum(1, keepdim=True)).abs()
-        start_distance = apart[:, :, NOW : COMMAND + 1, :, 0].sum(-1).amax(-1)
-        cues = torch.stack([10 * progress_gap, _level(start_distance), task], -1)[rows, listed]
-        scores = scores + self.rescore(torch.cat([nodes[rows, listed].mean(2), cues], -1))[..., 0]
-        scores, order = scores.sort(descending=True)
-        listed = listed.gather(1, order)
-        shortlist = tracks[rows, listed]
+        belief = paired.softmax(1).numpy(force=True)
+        scores, places = paired.topk(SHORTLIST)
+        task, progress = candidates.prior[..., 0], candidates.prior[..., 1]
+        progress_gap = np.abs(progress - (belief * progress).sum(1, keepdims=True))
+        cues = torch.as_tensor(np.stack([10 * progress_gap, _level(distances), task], -1), device=device)
+        evidence = torch.cat([nodes.sum(2), cues], -1).take_along_dim(places[..., None], 1)
+        scores, order = (scores + self.rescore(evidence)[..., 0]).sort(descending=True)
+        listed = places.gather(1, order).numpy(force=True)
         weights = scores[:, :RETRIEVED].softmax(1)
-        mean = (weights[..., None, None, None] * shortlist[:, :RETRIEVED]).sum(1)
-        distance = start_distance.amin(1).sqrt()
-        return Retrieval(
-            track, context, logits, belief, shortlist, listed[:, :RETRIEVED], weights, mean, distance
+        shortlist = candidates.tracks[np.arange(len(listed))[:, None], listed]
+        mean = np.einsum("br,br...->b...", weights.numpy(force=True), shortlist[:, :RETRIEVED])
+        return Retrieval(logits, weights, belief, listed, shortlist, mean, np.sqrt(distances.min(1)))
+
+    def _describe(self, candidates: Candidates) -> tuple[Floats, Floats, Floats]:
+        """Features of the nodes (B, N, A, ...) and queries (B, A, ...), and squared start distances (B, N).
+
+        A node is described only by how it differs from the query, so new demonstrations need no training.
+        """
+        gap = candidates.tracks - candidates.track[:, None]
+        apart, unlike = self._squares(gap), self._squares(gap - gap[:, :, COMMAND, None])
+        motion = self._squares(candidates.track - candidates.track[:, COMMAND, None])
+        arms = motion.shape[1]
+        return (
+            np.concatenate([_level(apart), _level(unlike), candidates.prior[:, :, None].repeat(arms, 2)], -1),
+            np.concatenate([_level(motion), candidates.context[:, None].repeat(arms, 1)], -1),
+            np.maximum(apart[..., 2 * NOW].sum(-1), apart[..., 2 * COMMAND].sum(-1)),
         )
+
+    def _squares(self, gap: Floats) -> Floats:
+        """Squared lengths (..., A, 2 * TRACK) of gaps (..., TRACK, A, C): joints, then grippers, by moment."""
+        *batch, _, arms, width = gap.shape
+        squares = np.square(gap.swapaxes(-3, -2), order="C").reshape(-1, width) @ self._grouping
+        return squares.reshape(*batch, arms, -1)
 
     def _pass_messages(self, nodes: Tensor, query: Tensor, edges: Tensor, relations: Tensor) -> Tensor:
         """ROUNDS with shared weights, in which the query scales each relation's messages."""
@@ -111,15 +114,10 @@ class Retriever(nn.Module):
         nodes = nodes.view(-1, WIDTH)
         for _ in range(ROUNDS):
             heard = scatter(nodes.index_select(0, source) * gain, target, dim_size=len(nodes))
-            nodes = nodes + self.update(torch.cat([nodes, heard.tanh()], 1)).relu()
+            nodes = nodes + self.update(torch.cat([nodes, heard.clamp(-1, 1)], 1)).relu()
         return nodes.view(shape)
 
 
-def _level(square: Tensor) -> Tensor:
+def _level(square: Floats) -> Floats:
     """A squared distance on a logarithmic scale of about -1 to 1."""
-    return (square + 1e-3).log() * 0.25 + 0.5
-
-
-def _by_arm(squares: Tensor) -> Tensor:
-    """(..., TRACK, A, 2) squared distances of joints and grippers as features (..., A, 2 * TRACK)."""
-    return _level(squares).transpose(-3, -2).flatten(-2)
+    return np.log(square + 1e-3) * 0.25 + 0.5

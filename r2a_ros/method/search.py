@@ -21,7 +21,7 @@ RETRIEVED = 8
 NOW, COMMAND, CHUNK = len(PAST) - 1, len(PAST), len(PAST) + 1
 """Places in a track: the measured past up to NOW, the last COMMAND, and the knots from CHUNK on."""
 TRACK = CHUNK + KNOTS
-NEAR_POSE, NEAR_GOAL, ANY_TASK = 48, 24, 16
+NEAR_POSE, NEAR_GOAL, ANY_TASK = 40, 20, 12
 """Seeds near the arms and near the chunk's end in the likeliest task, and near the arms in any task."""
 
 
@@ -49,7 +49,7 @@ class Candidates:
     `track` (B, TRACK, A, C) samples each query, and `tracks` (B, N, TRACK, A, C) samples each candidate
     at the same moments. `edges` (2, E) are source and target among the B * N * A pairs of node and arm,
     and `relations` (E,) their kinds. `context` is (B, 3): chunk length, history length and whether there
-    is a memory. `prior` is (B, N, 3): task probability, progress, and progress beyond the memory's.
+    is a memory. `prior` is (B, N, 4): task probability, progress, and two views of the gap to the memory.
     """
 
     nodes: Indices
@@ -87,10 +87,12 @@ def find_candidates(graph: MotionGraph, query: Query) -> Candidates:
     context[:, 0] = np.log(knots[-1] / graph.fps + 0.1)
     context[:, 1] = np.minimum(query.seen / max(history, 1), 1)
     context[:, 2:] = remembers
-    prior = np.empty((*nodes.shape, 3), np.float32)
+    prior = np.empty((*nodes.shape, 4), np.float32)
     prior[..., 0] = query.tasks[rows, graph.task[nodes]]
     prior[..., 1] = graph.progress[nodes]
-    prior[..., 2] = (prior[..., 1] - graph.progress[query.memory].mean(1, keepdims=True)) * remembers
+    expected = graph.progress[query.memory].sum(1, keepdims=True) / RETRIEVED
+    prior[..., 2] = np.tanh(10 * (prior[..., 1] - expected) * remembers)
+    prior[..., 3] = np.abs(prior[..., 2])
     edges, relations = _edges(graph, nodes, fresh)
     tracks = np.concatenate([measured, commanded], 2)
     return Candidates(nodes, fresh, track, tracks, edges, relations, context, prior)

@@ -66,7 +66,7 @@ def _moves(joints: np.ndarray) -> bool:
 
 
 def require_compatible(model: Model, demonstrations: Sequence[Demonstration]) -> None:
-    """Raises DataError unless the demonstrations have the model's rate and, by the look of them, its units."""
+    """Raises DataError unless the demonstrations have the model's rate and, it seems, its units."""
     fps, unit = model.demonstrations[0].fps, float(model.part("scales")["unit"])
     columns = model.robot.action_index(model.robot.joints + model.robot.grippers)
     known = np.concatenate([demo.actions[:, columns] for demo in model.demonstrations])

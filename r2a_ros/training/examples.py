@@ -17,7 +17,7 @@ USUAL_LENGTH = 50
 
 @dataclass(frozen=True)
 class Proposals:
-    """A policy's `chunks` (N, H, len(robot.action)) at `frames` (N,) of the demonstrations laid end to end."""
+    """A policy's `chunks` (N, H, len(robot.action)) at `frames` (N,) of all demonstrations end to end."""
 
     frames: Indices
     chunks: Floats
@@ -93,7 +93,7 @@ class Fold:
         return self.source.examples(rng.choice(self.frames, count), length, speed)
 
     def proposed(self, rng: np.random.Generator, count: int, length: int) -> Examples:
-        """Random moments with the first `length` steps of the policy's chunk, or the demonstration's if none."""
+        """Random moments with up to `length` steps of the policy's chunk, or else the demonstration's."""
         proposals = self.source.proposals
         if not proposals or not len(self.replayed):
             return self.demonstrated(rng, count, length)

@@ -124,7 +124,7 @@ def _spoil(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples
 
 
 def _mislead(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples:
-    """Shortens some histories, blurs some instructions, and gives a memory that is right, wrong or missing."""
+    """Shortens some histories, blurs some instructions, and gives a right, wrong or no memory."""
     query, graph = examples.query, fold.graph
     count, history = query.states.shape[:2]
     seen = np.where(rng.random(count) < 0.35, rng.integers(-history // 4, history, count).clip(0), history)

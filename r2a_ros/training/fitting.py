@@ -1,4 +1,4 @@
-"""Fits the three networks: the retriever first, then the gate with the retriever frozen, then the denoiser."""
+"""Fits the three networks: the retriever, then the gate with the retriever frozen, then the denoiser."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 from tqdm import trange
 
+from r2a_ros.arrays import Floats
 from r2a_ros.method.harmonizer import Harmonizer, bezier_basis, blend
 from r2a_ros.method.rectifier import NOISE_LEVELS, Denoiser, Starts, make_scheduler
 from r2a_ros.method.retriever import Retrieval, Retriever
-from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, Candidates, find_candidates, knot_steps
+from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, RETRIEVED, Candidates, find_candidates, knot_steps
 from r2a_ros.training.examples import Examples, Fold
 from r2a_ros.training.faults import draw
 
@@ -32,7 +33,7 @@ def device() -> torch.device:
 def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, steps: int) -> Retriever:
     """Teaches the belief to find the true place, and the shortlist to predict the true chunk."""
     retriever = Retriever(folds[0].graph.coordinates).to(device())
-    joints = retriever.joints
+    joints = folds[0].graph.coordinates.joints
     carry = torch.linspace(1, 0.5, KNOTS, device=device())[:, None, None]
 
     def loss(step: int) -> Tensor:
@@ -44,7 +45,8 @@ def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, steps: int) -
         closeness = _closeness(fold, examples, candidates, truth)
         pointwise = binary_cross_entropy_with_logits(found.logits, closeness.exp())
         ranking = -(closeness.softmax(1) * found.logits.log_softmax(1)).sum(1).mean()
-        reference = found.mean[:, CHUNK:] + carry * (found.track - found.mean)[:, COMMAND, None]
+        mean = torch.einsum("br,br...->b...", found.weights, _tensor(found.shortlist[:, :RETRIEVED]))
+        reference = mean[:, CHUNK:] + carry * (_tensor(candidates.track) - mean)[:, COMMAND, None]
         return POINTWISE * pointwise + RANKING * ranking + 3 * _error(reference[..., :joints], truth).mean()
 
     _optimize("Retriever", retriever, loss, steps, 4e-3)
@@ -60,16 +62,17 @@ def fit_harmonizer(
     for step in trange(max(steps // 4, len(folds)), desc="Retrieving"):
         fold = folds[step % len(folds)]
         examples = draw(fold, rng, 2 * BATCH)
+        candidates = find_candidates(fold.graph, examples.query)
         with torch.no_grad():
-            found: Retrieval = retriever(find_candidates(fold.graph, examples.query))
-        track, mean = found.track[..., : retriever.joints], found.mean[..., : retriever.joints]
+            found: Retrieval = retriever(candidates)
+        track, mean = (_tensor(poses[..., : harmonizer.joints]) for poses in (candidates.track, found.mean))
         poses = track[:, CHUNK:], mean[:, CHUNK:], (track - mean)[:, COMMAND], _truth(fold, examples)
         sound = torch.as_tensor(examples.sound, device=device())
-        batches.append((*harmonizer.describe(found), *poses, sound, found.distance))
+        batches.append((*harmonizer.describe(candidates, found), *poses, sound, _tensor(found.distance)))
     *columns, distances = (torch.cat(column) for column in zip(*batches, strict=True))
     batches.clear()
     harmonizer.reach.fill_(max(1.0, distances[columns[-1]].quantile(0.99).item()))
-    basis = torch.as_tensor(bezier_basis(np.linspace(0, 1, KNOTS)), device=device())
+    basis = _tensor(bezier_basis(np.linspace(0, 1, KNOTS)))
 
     def loss(step: int) -> Tensor:
         picks = torch.as_tensor(rng.integers(len(distances), size=128), device=device())
@@ -96,7 +99,7 @@ def fit_denoiser(groups: Sequence[Starts], rng: np.random.Generator, steps: int)
     def loss(step: int) -> Tensor:
         picks = rng.integers(len(standard), size=128)
         clean, condition, noise = (
-            torch.as_tensor(array, dtype=torch.float32, device=device())
+            _tensor(array)
             for array in (standard[picks], conditions[picks], rng.normal(size=standard[picks].shape))
         )
         levels = torch.as_tensor(rng.integers(NOISE_LEVELS, size=len(picks)), device=device())
@@ -104,6 +107,10 @@ def fit_denoiser(groups: Sequence[Starts], rng: np.random.Generator, steps: int)
 
     _optimize("Rectifier", denoiser, loss, steps, 2e-3)
     return denoiser
+
+
+def _tensor(array: Floats) -> Tensor:
+    return torch.as_tensor(array, dtype=torch.float32, device=device())
 
 
 def _optimize(name: str, network: nn.Module, loss: Callable[[int], Tensor], steps: int, rate: float) -> None:
@@ -119,7 +126,7 @@ def _optimize(name: str, network: nn.Module, loss: Callable[[int], Tensor], step
 def _truth(fold: Fold, examples: Examples) -> Tensor:
     """The demonstrated joints (B, K, A, J) at the knots."""
     knots = knot_steps(fold.graph, examples.truth.shape[1])
-    return torch.as_tensor(examples.truth[:, knots, :, : fold.graph.coordinates.joints], device=device())
+    return _tensor(examples.truth[:, knots, :, : fold.graph.coordinates.joints])
 
 
 def _error(joints: Tensor, truth: Tensor) -> Tensor:
@@ -132,6 +139,6 @@ def _closeness(fold: Fold, examples: Examples, candidates: Candidates, truth: Te
     graph = fold.graph
     penalty = np.square((graph.progress[candidates.nodes] - examples.progress[:, None]) / PROGRESS_SPREAD)
     penalty += 8 * (graph.task[candidates.nodes] != examples.task[:, None]) + 1e4 * ~candidates.fresh
-    segments = torch.as_tensor(candidates.tracks[:, :, CHUNK:, :, : truth.shape[-1]], device=device())
+    segments = _tensor(candidates.tracks[:, :, CHUNK:, :, : truth.shape[-1]])
     apart = (segments - truth[:, None]).square().sum(-1).mean(2) / POSE_SPREAD**2
-    return -(apart + torch.as_tensor(penalty[..., None], device=device())) / 2
+    return -(apart + _tensor(penalty[..., None])) / 2

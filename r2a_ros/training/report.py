@@ -40,7 +40,7 @@ class Report:
     def __str__(self) -> str:
         baseline = f"nearest, gate {self.constant_gate:.2f}"
         lines = [
-            f"On {self.held_out} held-out demonstration(s), progress error is {self.progress_error:.3f} of the task.",
+            f"On {self.held_out} held-out demonstration(s), progress error is {self.progress_error:.1%}.",
             "Chunk error, as the mean norm over the arm joints in the robot's units:",
             f"  {'chunk':<16}{'uncorrected':>12}{baseline:>21}{'R2A':>9}",
         ]
