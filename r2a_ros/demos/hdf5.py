@@ -15,6 +15,7 @@ from r2a_ros.demos.recording import BadEpisodeError, Camera, Recording, Skipped,
 from r2a_ros.demos.source import Colours, Source
 
 _LIBERO_FPS = 20
+_MAX_LIBERO_FRAMES = 10_000_000
 _ROBOTWIN_PARTS = [f"{side}_{part}_joint_states" for side in ("left", "right") for part in ("arm", "ee")]
 _ROBOTWIN_RATE = "additional_info/frequency"
 _RGB_MARKER = b"XPL-RGB1"
@@ -23,17 +24,21 @@ _RGB_MARKER = b"XPL-RGB1"
 
 def read_hdf5(path: Path, name: str, source: Source) -> Iterator[Recording | Skipped]:
     """The episodes of one file, whichever layout it has."""
-    file = attempt(name, partial(h5py.File, locking=False), path)
-    if isinstance(file, Skipped):
-        yield file
-        return
-    with file:
-        if isinstance(data := file.get("data"), h5py.Group):
-            for key in sorted(data, key=lambda key: (len(key), key)):
-                yield attempt(f"{name}/{key}", _libero, data, key, f"{name}/{key}", source)
-        else:
-            read = _robotwin if "joint_action" in file or f"state/{_ROBOTWIN_PARTS[0]}" in file else _aloha
-            yield attempt(name, read, file, name, source)
+    episodes = attempt(name, _episodes, path, name, source)
+    yield from [episodes] if isinstance(episodes, Skipped) else episodes
+
+
+def _episodes(path: Path, name: str, source: Source) -> list[Recording | Skipped]:
+    with h5py.File(path, locking=False) as file:
+        if not isinstance(data := file.get("data"), h5py.Group):
+            robotwin = "joint_action" in file or f"state/{_ROBOTWIN_PARTS[0]}" in file
+            return [(_robotwin if robotwin else _aloha)(file, name, source)]
+        keys = sorted(data, key=lambda key: (len(key), key))
+        if not keys or sum(len(data.get(f"{key}/actions", ())) for key in keys) > _MAX_LIBERO_FRAMES:
+            raise BadEpisodeError(
+                f"it is empty, or over the limit of {_MAX_LIBERO_FRAMES:,} frames in a file"
+            )
+        return [attempt(f"{name}/{key}", _libero, data, key, f"{name}/{key}", source) for key in keys]
 
 
 def _aloha(file: h5py.File, name: str, source: Source) -> Recording:
@@ -148,7 +153,7 @@ def _cameras(
                 f"camera {name} is left out: a picture is over the limit of {MAX_IMAGE_BYTES:,} bytes"
             )
         else:
-            cameras[name] = partial(_images, dataset.file.filename, dataset.name, source, jpeg_colours)
+            cameras[str(name)] = partial(_images, dataset.file.filename, dataset.name, source, jpeg_colours)
     return cameras, notes
 
 

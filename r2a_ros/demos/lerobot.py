@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,7 @@ def read_lerobot(root: Path, name: str, source: Source) -> Iterator[Recording | 
     """The episodes of the dataset whose meta folder is in `root`."""
     meta = Metadata(root, source)
     seen: set[int] = set()
+    held = cache(_held)
     for path in sorted((root / "data").rglob("[!.]*.parquet")):
         # A version 2 file is one episode, and its name is more to be trusted than its episode_index column.
         numbered = None if meta.v3 else re.fullmatch(r"episode_(\d+)", path.stem)
@@ -40,7 +41,8 @@ def read_lerobot(root: Path, name: str, source: Source) -> Iterator[Recording | 
         table, episodes = loaded
         for index, rows in ({int(numbered[1]): np.arange(len(table))} if numbered else episodes).items():
             episode = f"{name}/episode_{index:06d}"
-            if index in seen or _listed_elsewhere(path, index, meta):
+            listed = meta.data_file(index) or path
+            if index in seen or (listed != path and index in held(listed)):
                 yield Skipped(
                     f"{episode} in {path.name}", "it is a stray copy; the episode is in another file"
                 )
@@ -51,16 +53,10 @@ def read_lerobot(root: Path, name: str, source: Source) -> Iterator[Recording | 
         yield Skipped(f"{name}/episode_{index:06d}", "it is listed, but no readable data file holds it")
 
 
-def _listed_elsewhere(path: Path, index: int, meta: Metadata) -> bool:
-    row = meta.episodes.get(index, {})
-    chunk, file = row.get("data/chunk_index"), row.get("data/file_index")
-    if chunk is None or file is None:
-        return False
-    listed = meta.root / "data" / f"chunk-{chunk:03}" / f"file-{file:03}.parquet"
-    if listed == path or not listed.is_file():
-        return False
-    held = attempt("", lambda: pq.read_table(listed, columns=["episode_index"])[0].to_numpy())
-    return not isinstance(held, Skipped) and index in held
+def _held(path: Path) -> set[int]:
+    """The episodes in a data file; none if it is absent or damaged."""
+    held = attempt("", lambda: pq.read_table(path, columns=["episode_index"])[0].unique().to_pylist())
+    return set() if isinstance(held, Skipped) else set(held)
 
 
 def _load(path: Path, meta: Metadata) -> tuple[pa.Table, dict[int, Indices]]:

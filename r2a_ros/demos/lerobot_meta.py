@@ -35,7 +35,7 @@ class _Info(_Foreign):
     codebase_version: str
     fps: float = Field(ge=1, le=1000)
     features: dict[str, _Feature]
-    total_episodes: int | None = None
+    total_episodes: Any = None
     chunks_size: int = Field(default=1000, gt=0)
     video_path: str | None = None
 
@@ -101,6 +101,11 @@ class Metadata:
                 own = [parts.get(column, f"{key}_{column}") for column in range(width)]
             names += own
         return tuple(names) if len(set(names)) == len(names) == sum(widths) else ()
+
+    def data_file(self, episode: int) -> Path | None:
+        """Where version 3's list of episodes says that one is."""
+        chunk, file = (self.episodes.get(episode, {}).get(f"data/{key}_index") for key in ("chunk", "file"))
+        return None if None in (chunk, file) else self.root / f"data/chunk-{chunk:03}/file-{file:03}.parquet"
 
     def video(self, key: str, episode: int) -> tuple[Path, float] | None:
         """The file that holds an episode's video and the second at which it starts, if it is there."""

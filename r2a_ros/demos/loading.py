@@ -67,8 +67,6 @@ def load_demonstrations(paths: Sequence[Path], robot: Robot, instruction: str | 
             f"Joints reach {sizes[large]:.3g} in {large} but {sizes[small]:.3g} in {small}: units differ.",
             'state: {scale: {"*": FACTOR}}\naction: {scale: {"*": FACTOR}}',
         )
-    if copies := len(corpus.demonstrations) - len({hash(d.states.tobytes()) for d in corpus.demonstrations}):
-        corpus.notes.append(f"{copies} demonstrations are copies of others, which flatters held-out scores")
     return corpus
 
 

@@ -75,7 +75,7 @@ def tally(notes: Iterable[str], episodes: int) -> list[str]:
 
 
 def _as_stated(recording: Recording, source: Source) -> Recording:
-    instruction = str(source.instruction or recording.instruction or "").strip()
+    instruction = " ".join(str(source.instruction or recording.instruction or "").rstrip("\0").split())
     recording = replace(recording, instruction=instruction or None)
     # A bag's clock is real; any other file's times were made from the rate that is being corrected.
     if source.fps and recording.format != "rosbag2":
