@@ -14,7 +14,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from r2a_ros.arrays import Floats, Image
-from r2a_ros.demos.images import decode, to_rgb
+from r2a_ros.demos import image_messages
+from r2a_ros.demos.images import to_rgb
 from r2a_ros.demos.recording import (
     MAX_GAP_S,
     BadEpisodeError,
@@ -207,15 +208,4 @@ def _images(
                 current, upcoming = upcoming, next(messages, None)
             if not current or abs(current[1] - time) > _MAX_IMAGE_AGE_S:
                 raise ValueError(f"{topic} has no picture near {time - received[0]:.1f} s")
-            yield _picture(current[2], colours)
-
-
-def _picture(message: Any, colours: Colours | None) -> Image:
-    if not hasattr(message, "encoding"):
-        return decode(message.data.tobytes(), colours)
-    if message.encoding not in ("rgb8", "bgr8", "rgba8", "bgra8"):
-        raise ValueError(f"the encoding {message.encoding} is not rgb8, bgr8, rgba8 or bgra8")
-    rows = message.data.reshape(message.height, message.step)
-    channels = len(message.encoding) - 1
-    image = rows[:, : message.width * channels].reshape(message.height, message.width, channels)[..., :3]
-    return to_rgb(image, colours or ("bgr" if message.encoding.startswith("bgr") else "rgb"))
+            yield to_rgb(image_messages.to_rgb(current[2], f"{topic} in {path.name}"), colours)
