@@ -1,46 +1,120 @@
 """Chooses a policy by its URL."""
 
 import importlib
+import os
 import re
+import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-import numpy as np
-
-from r2a_ros.arrays import Floats
 from r2a_ros.config import share_path
-from r2a_ros.errors import ConfigError, PolicyError
-from r2a_ros.policies.policy import Observation, Policy
+from r2a_ros.errors import ConfigError
+from r2a_ros.policies.client import Client, InProcess, ManagedPolicy
+from r2a_ros.policies.conventions import load_conventions
+from r2a_ros.policies.gr00t import Gr00tClient
+from r2a_ros.policies.openpi import OpenpiClient
+from r2a_ros.policies.stablevla import StableVlaClient
+from r2a_ros.policies.translation import Translator
 from r2a_ros.robot.description import Robot
+
+TOKEN_VARIABLE = "R2A_POLICY_TOKEN"
+PORTS = {"openpi": 8000, "gr00t": 5555, "stablevla": 8777}
+FORMS = (
+    "demo",
+    *(f"{kind}://HOST:PORT" for kind in PORTS),
+    "lerobot:PATH_OR_HUB_ID",
+    "python:MODULE:FACTORY",
+)
 
 
 def redact(url: str) -> str:
-    """`url` without its token, fit for logs and recordings."""
-    return re.sub(r"(?<=//).*@|\?.*", "", url)
+    """`url` without anything that could be a token, fit for logs and recordings."""
+    return re.sub(r"(?s)(?<=://).*@|[?#].*", "", url) if "://" in url else url
 
 
-class _Checked(Policy):
-    def __init__(self, inner: Any, robot: Robot) -> None:
-        self._inner, self._robot = inner, robot
-
-    def infer(self, observation: Observation) -> Floats:
-        chunk = np.asarray(self._inner.infer(observation), np.float32)
-        widths = {len(self._robot.action), len(self._robot.action + self._robot.base)}
-        if chunk.ndim != 2 or not len(chunk) or chunk.shape[1] not in widths or not np.isfinite(chunk).all():
-            raise PolicyError(f"The policy must return finite (steps, {min(widths)}); got {chunk.shape}.")
-        return chunk
-
-    def reset(self) -> None:
-        if hasattr(self._inner, "reset"):
-            self._inner.reset()
+def kind_of(url: str) -> str:
+    """The kind of policy at `url`, such as `demo` or `openpi`."""
+    kind, _, rest = url.strip().partition(":")
+    if (kind.lower(), bool(rest)) not in {(form.partition(":")[0], ":" in form) for form in FORMS}:
+        raise ConfigError(f"{redact(url)!r} is not a policy URL. Use one of: {', '.join(FORMS)}.")
+    return kind.lower()
 
 
-def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> Policy:
-    """The policy at `url`, speaking in `robot`'s columns."""
-    if url == "demo":
+def read_token(variable: str) -> str:
+    """The token in an environment variable, or an empty string."""
+    token = os.environ.get(variable, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ConfigError(f"{variable} must be one line of ASCII characters. Set it again.")
+    return token
+
+
+def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> ManagedPolicy:
+    """The policy at `url`, speaking in `robot`'s columns. No server is contacted until it is used.
+
+    `config` is a preset's name or a YAML file of conventions. Raises ConfigError, or PolicyError when a
+    policy that runs in this process fails to load.
+    """
+    url, kind = url.strip(), kind_of(url)
+    target, token = url.partition(":")[2], read_token(TOKEN_VARIABLE)
+    translator = Translator(robot, load_conventions(kind, robot, config))
+    make: Callable[[], Client]
+    if kind == "openpi":
+        make = partial(OpenpiClient, *_address(url, kind), token, translator.conventions)
+    elif kind == "gr00t":
+        make = partial(Gr00tClient, *_address(url, kind), token, translator)
+    elif kind == "stablevla":
+        make = partial(StableVlaClient, *_address(url, kind), token)
+    elif kind == "lerobot":
+        from r2a_ros.policies.lerobot import LeRobotPolicy
+
+        make = partial(_in_process, LeRobotPolicy, target, translator.conventions.device)
+    elif kind == "python":
+        make = partial(_in_process, _factory(target))
+    else:
         from r2a_ros.policies.stand_in import StandInPolicy
 
-        return _Checked(StandInPolicy.load(share_path("models", "demo_policy")), robot)
-    if match := re.fullmatch(r"python:([\w.]+):(\w+)", url):
-        return _Checked(getattr(importlib.import_module(match[1]), match[2])(), robot)
-    raise ConfigError(f"Unknown policy {redact(url)!r}. Use demo or python:MODULE:FACTORY.")
+        make = partial(_in_process, StandInPolicy.load, share_path("models", "demo_policy"))
+    return ManagedPolicy(redact(url), make, translator, token, threaded=kind != "demo")
+
+
+def _address(url: str, kind: str) -> tuple[str, int]:
+    if redact(url) != url:
+        raise ConfigError(
+            f"Give the policy as {redact(url)} and put its token in {TOKEN_VARIABLE}, "
+            "since a URL shows in process lists and ROS parameters."
+        )
+    try:
+        parts = urlsplit(url)
+        if parts.hostname and re.fullmatch(r"[\w.:%-]+", parts.hostname) and parts.path in ("", "/"):
+            return parts.hostname, parts.port or PORTS[kind]
+    except ValueError:
+        pass
+    raise ConfigError(f"{url!r} is not an address. Write it as {kind}://HOST:{PORTS[kind]}.")
+
+
+def _factory(target: str) -> Callable[[], Any]:
+    module, _, name = target.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), name)):
+        raise ConfigError("Write python:MODULE:FACTORY, such as python:my_policy:load for my_policy.py.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        factory: Callable[[], Any] = getattr(importlib.import_module(module), name)
+    except Exception as error:
+        raise ConfigError(
+            f"Cannot import {name} from {module} ({type(error).__name__}: {error}). "
+            "The module must be in the working directory or on PYTHONPATH."
+        ) from error
+    return factory
+
+
+def _in_process(factory: Callable[..., Any], *arguments: Any) -> Client:
+    policy = factory(*arguments)
+    if not callable(getattr(policy, "infer", None)):
+        raise ConfigError(
+            f"The factory gave a {type(policy).__name__}. Return an object with infer(observation)."
+        )
+    return InProcess(policy)

@@ -15,9 +15,10 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.errors import ConfigError
 from r2a_ros.robot.description import Robot
 
-# A full action puts the controller's goal 0.05 m or 0.5 rad away. The arm covers this much of it in one step.
-STEP_M = 0.0125
-STEP_RAD = 0.11
+# A full action puts the controller's goal 0.05 m or 0.5 rad away, but the arm covers only this much in one
+# step (the mean of ten steps from rest, with robosuite 1.4.1's Panda and OSC_POSE controller at 20 Hz).
+STEP_M = 0.011
+STEP_RAD = 0.1
 FINGER_OPEN_M = 0.04
 
 

@@ -1,0 +1,93 @@
+"""`r2a serve`: R2A in front of a policy, as an openpi or GR00T server."""
+
+import argparse
+import contextlib
+import logging
+from pathlib import Path
+
+from r2a_ros.errors import ConfigError
+
+SIMULATED_ROBOTS = ("libero", "robotwin")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--policy", required=True, metavar="URL", help="the frozen policy")
+    parser.add_argument("--model", required=True, type=Path, metavar="DIR", help="the R2A model")
+    parser.add_argument("--port", required=True, type=int, help="where clients connect; 0 takes a free port")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    parser.add_argument(
+        "--protocol",
+        choices=("openpi", "gr00t"),
+        help="what clients speak (default: gr00t for a gr00t:// policy, otherwise openpi)",
+    )
+    parser.add_argument("--policy-config", metavar="NAME|FILE", help="the policy's conventions")
+    parser.add_argument(
+        "--client-config",
+        metavar="NAME|FILE",
+        help="the clients' conventions (default: the policy's for the same protocol, else a preset)",
+    )
+    parser.add_argument("--robot", metavar="NAME|FILE", help="geometry for planning (default: the model's)")
+    parser.add_argument("--instruction", metavar="TEXT", help="for clients that send none")
+    parser.add_argument(
+        "--steps", type=int, metavar="N", help="steps of each chunk that clients execute (default: estimated)"
+    )
+    parser.add_argument(
+        "--rectify",
+        action=argparse.BooleanOptionalAction,
+        help="move to a demonstrated start first (default: if the robot has geometry or is simulated)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from r2a_ros.method.corrector import Corrector
+    from r2a_ros.method.store import read_manifest
+    from r2a_ros.policies.conventions import load_conventions
+    from r2a_ros.policies.loading import kind_of, load_policy, read_token, redact
+    from r2a_ros.policies.translation import MAX_STEPS, Translator
+    from r2a_ros.robot.description import load_robot
+    from r2a_ros.serving.gr00t_server import Gr00tServer
+    from r2a_ros.serving.openpi_server import OpenpiServer
+    from r2a_ros.serving.proxy import Proxy
+    from r2a_ros.serving.session import SessionSettings
+
+    if not 0 <= args.port <= 65535:
+        raise ConfigError("--port must be from 0 to 65535.")
+    if args.steps is not None and not 1 <= args.steps <= MAX_STEPS:
+        raise ConfigError(f"--steps must be from 1 to {MAX_STEPS}.")
+    kind = kind_of(args.policy)
+    protocol = args.protocol or ("gr00t" if kind == "gr00t" else "openpi")
+    manifest = read_manifest(args.model)
+    robot = load_robot(args.robot) if args.robot else manifest.robot
+    config = args.client_config or (args.policy_config if kind == protocol else None)
+    translator = Translator(robot, load_conventions(protocol, robot, config))
+    # A path without geometry is not checked for collisions, so a real arm gets one only on request.
+    rectify = robot.has_geometry or robot.name in SIMULATED_ROBOTS if args.rectify is None else args.rectify
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("r2a_ros.serving").setLevel(logging.INFO)
+
+    with contextlib.closing(load_policy(args.policy, robot, args.policy_config)) as policy:
+        corrector = Corrector.load(args.model, robot)
+        joint_range = np.subtract(manifest.state_max, manifest.state_min)[robot.state_index(robot.joints)]
+        proxy = Proxy(
+            policy,
+            corrector,
+            translator,
+            SessionSettings(joint_range, args.steps, rectify),
+            mirrors=kind == protocol and not args.client_config,
+            instruction=args.instruction
+            or (manifest.instructions[0] if len(manifest.instructions) == 1 else ""),
+            token=read_token("R2A_SERVE_TOKEN"),
+        )
+        try:
+            server = (Gr00tServer if protocol == "gr00t" else OpenpiServer)(proxy, args.host, args.port)
+        except OSError as error:
+            raise ConfigError(
+                f"Cannot listen on {args.host}:{args.port} ({error.strerror}). Change --port or --host."
+            ) from error
+        print(f"Serving {redact(args.policy)} with R2A at {protocol}://{args.host}:{server.port}", flush=True)
+        if not rectify:
+            print("Starts are not rectified; --rectify turns that on.", flush=True)
+        server.run()
+    return 0

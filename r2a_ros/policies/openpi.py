@@ -1,0 +1,109 @@
+"""openpi's protocol: msgpack over a WebSocket, with one observation and one chunk a message."""
+
+import contextlib
+import logging
+from typing import Any
+
+import numpy as np
+from websockets.exceptions import ConnectionClosed, InvalidMessage, InvalidStatus
+from websockets.sync.client import ClientConnection, connect
+
+from r2a_ros.errors import PolicyError
+from r2a_ros.policies.client import Client, open_socket
+from r2a_ros.policies.conventions import Conventions
+from r2a_ros.policies.policy import Observation
+from r2a_ros.policies.wire import MAX_REPLY_BYTES, field, pack, unpack
+
+# websockets prints the Authorization header at debug level. Its failures reach us as exceptions anyway.
+QUIET = logging.getLogger("r2a_ros.websockets")
+QUIET.setLevel(logging.CRITICAL)
+
+
+def write_request(observation: Observation, conventions: Conventions) -> dict[str, Any]:
+    """The message that asks for a chunk."""
+    images = {
+        key: np.moveaxis(image, -1, 0) if conventions.channels_first else image
+        for key, image in observation.images.items()
+    }
+    return {
+        **({conventions.images_key: images} if conventions.images_key else images),
+        conventions.state_key: observation.state,
+        "prompt": observation.instruction,
+    }
+
+
+def read_request(request: Any, conventions: Conventions) -> Observation:
+    """The inverse of `write_request`. A request without a prompt has an empty instruction."""
+    state = field(request, conventions.state_key)
+    source = request.get(conventions.images_key, {}) if conventions.images_key else request
+    images = {
+        key: np.moveaxis(image, 0, -1) if conventions.channels_first else image
+        for key, image in dict(source).items()
+        if np.ndim(image) == 3
+    }
+    prompt = request.get("prompt") or ""
+    return Observation(state, images, prompt.decode() if isinstance(prompt, bytes) else str(prompt))
+
+
+class OpenpiClient(Client):
+    """Talks to openpi's `WebsocketPolicyServer`."""
+
+    def __init__(self, host: str, port: int, token: str, conventions: Conventions) -> None:
+        self._host, self._port, self._conventions = host, port, conventions
+        self._headers = {"Authorization": f"Api-Key {token}"} if token else {}
+        self._connection: ClientConnection | None = None
+        self._closing = contextlib.ExitStack()
+        self._metadata: dict[str, Any] = {}
+
+    def infer(self, observation: Observation, timeout_s: float) -> Any:
+        request = pack(write_request(observation, self._conventions), "openpi")
+        return field(_exchange(self._connect(timeout_s), request, timeout_s), "actions")
+
+    def describe(self, timeout_s: float) -> dict[str, Any]:
+        self._connect(timeout_s)
+        return self._metadata
+
+    def reset(self) -> None:
+        # The protocol has no reset message. `r2a serve` takes a new connection for a new episode.
+        self.close()
+
+    def close(self) -> None:
+        self._closing.close()
+        self._connection = None
+
+    def _connect(self, timeout_s: float) -> ClientConnection:
+        if self._connection is None:
+            host = f"[{self._host}]" if ":" in self._host else self._host
+            try:
+                opening = connect(
+                    f"ws://{host}:{self._port}",
+                    # With a socket of our own, no proxy or redirect can send images and token elsewhere.
+                    sock=open_socket(self._host, self._port),
+                    additional_headers=self._headers,
+                    compression=None,
+                    max_size=MAX_REPLY_BYTES,
+                    open_timeout=timeout_s,
+                    close_timeout=0.1,
+                    # The server cannot answer keep-alives while it computes.
+                    ping_interval=None,
+                    logger=QUIET,
+                )
+                self._connection = self._closing.enter_context(opening)
+            except InvalidStatus as error:
+                raise PolicyError(f"{error}. Check the port and R2A_POLICY_TOKEN.") from None
+            except (InvalidMessage, ConnectionClosed) as error:
+                raise ConnectionError(str(error)) from None
+            self._metadata = _exchange(self._connection, None, timeout_s)
+        return self._connection
+
+
+def _exchange(connection: ClientConnection, request: bytes | None, timeout_s: float) -> Any:
+    try:
+        if request:
+            connection.send(request)
+        reply = connection.recv(timeout_s)
+    except ConnectionClosed as error:
+        raise ConnectionError(str(error)) from None
+    if isinstance(reply, str):
+        raise PolicyError(reply)
+    return unpack(reply, "openpi")[0]

@@ -1,0 +1,96 @@
+"""Shares one policy and one model among clients, whichever protocol they speak."""
+
+import copy
+import dataclasses
+import hmac
+import logging
+import threading
+from collections import deque
+from typing import Any
+
+from r2a_ros.arrays import Floats
+from r2a_ros.errors import ConfigError, PolicyError, R2AError
+from r2a_ros.method.corrector import Corrector
+from r2a_ros.policies.client import ManagedPolicy
+from r2a_ros.policies.policy import Observation
+from r2a_ros.policies.translation import Translator
+from r2a_ros.serving.session import Session, SessionSettings
+
+MAX_REQUEST_BYTES = 256_000_000
+MAX_ROBOTS = 256
+"""Beyond this many, the robot that has been silent longest is forgotten."""
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Proxy:
+    """Answers observations in the conventions of `translator`, one at a time, from any thread.
+
+    `mirrors` says that the policy speaks the clients' protocol, so that its self-description is theirs too.
+    `instruction` stands in where a client sends none. Clients must present `token`, unless it is empty.
+    """
+
+    policy: ManagedPolicy
+    corrector: Corrector
+    translator: Translator
+    settings: SessionSettings
+    mirrors: bool = False
+    instruction: str = ""
+    token: str = dataclasses.field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        if missing := [name for name in self.corrector.robot.state if name not in self.translator.state]:
+            raise ConfigError(
+                f"The model needs {missing} from clients. List them under `state` in the config."
+            )
+        self.corrector.warm_up()
+        self._sessions: dict[tuple[str, int], Session] = {}
+        self._lock = threading.Lock()
+
+    def admits(self, token: object) -> bool:
+        """Whether a client that presents `token` may be served."""
+        return not self.token or hmac.compare_digest(str(token).encode(), self.token.encode())
+
+    def describe(self) -> dict[str, Any]:
+        """What the policy's server says about itself, if that is of use to the clients."""
+        with self._lock:
+            return self.policy.describe() if self.mirrors else {}
+
+    def answer(self, client: str, observation: Observation, index: int = 0) -> Floats:
+        """A chunk for the robot at `index` in the client's batch."""
+        observation = self.translator.observation_from_policy(observation)
+        instruction = observation.instruction or self.instruction
+        if not instruction:
+            raise PolicyError("The request has no instruction. Send one, or give `r2a serve` --instruction.")
+        with self._lock:
+            session = self._sessions.pop((client, index), None) or Session(
+                f"{client}[{index}]" if index else client, self.policy, _twin(self.corrector), self.settings
+            )
+            self._sessions[client, index] = session
+            if len(self._sessions) > MAX_ROBOTS:
+                del self._sessions[next(iter(self._sessions))]
+            targets = session.answer(dataclasses.replace(observation, instruction=instruction))
+        return self.translator.chunk_to_policy(targets, observation.state)
+
+    def forget(self, client: str) -> None:
+        """Ends the client's episodes."""
+        with self._lock:
+            self._sessions = {key: session for key, session in self._sessions.items() if key[0] != client}
+
+
+def report(client: str, error: Exception) -> str:
+    """Logs a failed request, and gives the text for the client."""
+    known = isinstance(error, R2AError)
+    text = str(error) if known else f"The request could not be served ({error!r}). Check its form."
+    _log.error("%s: %s", client, text, exc_info=None if known else error)
+    return f"r2a serve: {text}"
+
+
+def _twin(corrector: Corrector) -> Corrector:
+    """A corrector with an episode of its own, which shares the graph and networks of a warmed-up one."""
+    twin = copy.copy(corrector)
+    vars(twin).update(
+        {key: copy.copy(value) for key, value in vars(twin).items() if isinstance(value, deque | dict | list)}
+    )
+    return twin

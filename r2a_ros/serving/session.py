@@ -1,0 +1,127 @@
+"""Follows one client's robot from its occasional observations, and answers them with corrected chunks.
+
+Neither protocol says when an episode starts, how much of a chunk was executed, or what happened in between.
+All three are worked out here, by comparing each state with the chunk that was sent before it.
+"""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.method.corrector import Corrector
+from r2a_ros.policies.policy import Observation, Policy
+from r2a_ros.robot.action_spaces import joint_weights
+
+# Shares of the diagonal of the box that holds all demonstrated joint positions.
+JUMP = 0.08
+"""An arm this far outside everything that the last chunk asked of it has been reset."""
+ON_PATH = 0.015
+"""The path to a start is never resumed further ahead of the arm than this."""
+STEP_MEMORY = 0.9
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SessionSettings:
+    """`joint_range` is the demonstrated range of each joint. `steps` is how many steps of each chunk
+    the clients execute, or None to estimate it."""
+
+    joint_range: Floats
+    steps: int | None = None
+    rectify: bool = True
+
+
+class Session:
+    """The episodes of one robot. A request that fails leaves it ready for the same request again."""
+
+    def __init__(self, name: str, policy: Policy, corrector: Corrector, settings: SessionSettings) -> None:
+        robot = corrector.robot
+        self._name, self._policy, self._corrector, self._settings = name, policy, corrector, settings
+        self._measured, self._commanded = robot.state_index(robot.joints), robot.action_index(robot.joints)
+        weights = joint_weights(robot)
+        self._scale = weights / np.linalg.norm(settings.joint_range * weights)
+        self._instruction = ""
+        self._state: Floats = np.empty(0)
+        self._sent: Floats = np.empty(0)
+        self._path: Floats = np.empty(0)
+        self._misfit: Floats = np.empty(0)
+
+    def answer(self, observation: Observation) -> Floats:
+        """Absolute targets (H, D): the way to a demonstrated start first, and corrected chunks after it."""
+        state = observation.state
+        if not len(self._sent) or self._has_jumped(state):
+            self._begin(observation)
+        was_rectifying = len(self._path) > 0
+        if was_rectifying:
+            self._policy.reset()
+        # Even on the way to the start: that warms the policy up and gives the shape that the client expects.
+        chunk = self._policy.infer(observation)
+
+        steps = self._executed_steps(state)
+        if was_rectifying:
+            self._path = self._path[self._steps_along_path(state, steps) :]
+        if len(self._path):
+            sent = np.zeros_like(chunk)
+            sent[:, : self._path.shape[1]] = self._path.take(range(len(chunk)), axis=0, mode="clip")
+        else:
+            if was_rectifying or not len(self._sent) or observation.instruction != self._instruction:
+                self._corrector.reset(observation.instruction)
+                self._corrector.observe(state, self._sent[steps - 1] if steps else None)
+            else:
+                self._observe_since(state, steps)
+            sent = self._corrector.correct(chunk).actions
+        self._instruction, self._state, self._sent = observation.instruction, state, sent
+        return sent
+
+    def _begin(self, observation: Observation) -> None:
+        self._sent = self._path = np.empty(0)
+        self._corrector.reset(observation.instruction)
+        if self._settings.rectify:
+            self._path = self._corrector.rectify(observation.state)
+        self._policy.reset()
+        move = f", after {len(self._path)} steps to a demonstrated start" if len(self._path) else ""
+        _log.info("%s: new episode of %r%s", self._name, observation.instruction, move)
+
+    def _has_jumped(self, state: Floats) -> bool:
+        visited = np.vstack([self._state[self._measured], self._sent[:, self._commanded]])
+        joints = state[self._measured]
+        outside = joints - np.clip(joints, visited.min(axis=0), visited.max(axis=0))
+        return bool(np.linalg.norm(outside * self._scale) > JUMP)
+
+    def _distances(self, state: Floats) -> Floats:
+        """From `state` to each step of the last chunk."""
+        return np.linalg.norm((self._sent[:, self._commanded] - state[self._measured]) * self._scale, axis=1)
+
+    def _executed_steps(self, state: Floats) -> int:
+        """How much of the last chunk has been executed; none if the client has only asked again."""
+        if not len(self._sent) or np.array_equal(state, self._state):
+            return 0
+        if self._settings.steps:
+            return min(self._settings.steps, len(self._sent))
+        # A still arm fits every step alike. Clients keep their habit, so earlier chunks decide then.
+        earlier = self._misfit if len(self._misfit) == len(self._sent) else 0
+        self._misfit = STEP_MEMORY * earlier + self._distances(state) ** 2
+        return int(self._misfit.argmin()) + 1
+
+    def _steps_along_path(self, state: Floats, steps: int) -> int:
+        """As `steps`, but held to the measured pose, so that an arm that lags is never sent leaping ahead."""
+        if not steps:
+            return 0
+        distances = self._distances(state)
+        furthest = np.flatnonzero(distances <= distances.min() + ON_PATH)[-1]
+        return int(np.clip(steps, distances.argmin() + 1, furthest + 1))
+
+    def _observe_since(self, state: Floats, steps: int) -> None:
+        """Rebuilds the unseen steps: joints follow their commands, bent to end at the measured `state`."""
+        if not steps:
+            return
+        commands = self._sent[:steps]
+        share = np.arange(1, steps + 1)[:, None] / steps
+        states = self._state + share * (state - self._state)
+        joints = commands[:, self._commanded]
+        states[:, self._measured] = joints + share * (state[self._measured] - joints[-1])
+        for between, command in zip(states, commands, strict=True):
+            self._corrector.observe(between, command)
