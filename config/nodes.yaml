@@ -1,5 +1,5 @@
 # The stack, described once. The launch file, `r2a up`, the nodes and docs/reference.md all read this.
-# Every parameter is also a launch argument of the same name. Its type is that of its default.
+# Every parameter is a launch argument of the same name. Its type is that of its default.
 
 nodes:
   sim_node:
@@ -12,7 +12,7 @@ nodes:
   retriever_node:
     parameters: [robot, model, mode]
   bridge_node:
-    parameters: [robot, model, mode, network, dry_run, speed, episode_timeout_s, command_rate_hz, query_period_s,
+    parameters: [robot, model, mode, dry_run, speed, episode_timeout_s, command_rate_hz, query_period_s,
                  joint_timeout_s, image_timeout_s, reply_timeout_s, warm_up_timeout_s, node_timeout_s,
                  tracking_error_rad, tracking_timeout_s, base_speed_m_s, base_turn_rad_s]
 
@@ -41,6 +41,9 @@ parameters:
     default: local
     choices: [local, lab]
     description: "`lab` opens the stack, without authentication, to everyone on the network, and sends images as JPEG."
+  nodes:
+    default: ""
+    description: The nodes to start here, separated by commas; empty starts all. For two machines, or to restart one node.
   dry_run:
     default: false
     description: Run everything, but send nothing to the motors.

@@ -12,6 +12,7 @@ COMMANDS = {
     "up": "start the stack, for machines without `ros2 launch`",
     "run": "run one episode on a running stack",
     "robot": "pause, resume, stop, reset, go to the start or park",
+    "scene": "set up a new scene in a running simulation",
     "check": "say what is wrong before anything moves",
     "inspect": "show what a set of demonstrations holds",
     "train": "fit an R2A model to demonstrations",
@@ -23,6 +24,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one subcommand and returns the exit status."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="r2a", description="Retrieve to Act for ROS 2.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -1,4 +1,4 @@
-"""Checks a chunk from outside before anything relies on it."""
+"""Checks a chunk from outside before anything relies on it, and changes its rate."""
 
 import numpy as np
 
@@ -32,3 +32,11 @@ def checked_actions(chunk: Chunk, robot: Robot, may_be_empty: bool = False) -> F
     else:
         return chunk.actions[:, [chunk.names.index(name) for name in layouts[0]]].astype(float)
     raise DataError(f"The {chunk.source.value}'s chunk {problem}. Run `r2a check`.")
+
+
+def resampled(actions: Floats, stride: float, steps: int) -> Floats:
+    """`steps` rows interpolated `stride` rows apart; past the end, the last row is held."""
+    positions = np.minimum(np.arange(steps) * stride, len(actions) - 1)
+    index = positions.astype(int)
+    following = np.minimum(index + 1, len(actions) - 1)
+    return actions[index] + (positions - index)[:, None] * (actions[following] - actions[index])

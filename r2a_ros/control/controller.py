@@ -122,10 +122,10 @@ class Controller:
         """Takes an answer. One to anything but the pending query, as from an earlier episode, is discarded."""
         episode = self.episode
         if not (episode and episode.pending and chunk.episode == episode.number):
-            return
+            return None
         pending, executed = episode.pending, chunk.source is episode.executed_source
         if not (abs(chunk.stamp - pending.stamp) < 1e-4 and (executed or chunk.source is pending.awaits)):
-            return
+            return None
         if chunk.error:
             return self.hold(Hold(Reason.failure_of(chunk.source), chunk.error))
         try:

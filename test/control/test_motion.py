@@ -57,8 +57,8 @@ def test_running_out_slows_to_a_hold_and_resumes_without_a_jump(make_bench):
     speed = bench.derivative(1)[:, 0]
     assert episode.hold is None
     assert episode.starved_ticks > 0
-    assert (speed[-100:] == 0).any()
-    assert speed[-100:].max() == pytest.approx(0.2, abs=0.02)
+    assert (speed[-200:] == 0).any()
+    assert speed[-200:].max() == pytest.approx(0.2, abs=0.02)
     assert speed.min() > -1e-6
     assert np.abs(np.diff(speed)).max() < 0.05
 

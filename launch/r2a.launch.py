@@ -1,0 +1,46 @@
+"""Starts the R2A stack. config/nodes.yaml describes the nodes and every argument."""
+
+import difflib
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+
+from r2a_ros.errors import unknown
+from r2a_ros.nodes.interfaces import ensure_built
+from r2a_ros.nodes.stack import CONFIGURATION_FAILED, processes
+from r2a_ros.parameters import declarations
+
+
+def generate_launch_description() -> LaunchDescription:
+    """The arguments, and then the nodes that they call for."""
+    arguments = [
+        DeclareLaunchArgument(name, default_value=str(parameter.default), description=parameter.description)
+        for name, parameter in declarations().parameters.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes)])
+
+
+def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
+    given, declared = context.launch_configurations, declarations().parameters
+    # launch ignores unknown arguments, and a mistyped dry_run would move the arms. An including file's
+    # own arguments are seen here too, so only near misses are refused.
+    for name in given.keys() - declared.keys():
+        if difflib.get_close_matches(name.lower(), declared, cutoff=0.75):
+            raise unknown("argument", name, declared)
+    wanted = processes({name: given[name] for name in declared})
+    ensure_built()
+    return [
+        ExecuteProcess(
+            cmd=process.command,
+            name=process.name,
+            additional_env=process.environment,
+            output="both",
+            on_exit=_ended,
+        )
+        for process in wanted
+    ]
+
+
+def _ended(event: Any, _: LaunchContext) -> Shutdown | None:
+    return Shutdown(reason="A node could not start.") if event.returncode == CONFIGURATION_FAILED else None

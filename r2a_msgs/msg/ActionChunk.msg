@@ -1,0 +1,17 @@
+# Actions that answer one Observation or PathRequest.
+
+# Both are echoed from the request. The bridge places the chunk in time by this stamp, so clocks need not agree.
+uint64 episode
+builtin_interfaces/Time stamp
+
+# policy, retriever or rectifier
+string source
+
+# Absolute targets, one row of len(joint_names) values a step: radians for joints, 0 closed to 1 open for
+# grippers, m/s and rad/s for the base. A rectifier's chunk is empty when no move is needed.
+float64 step_period_s
+string[] joint_names
+float32[] actions
+
+# Why there are no actions, when the source failed.
+string error

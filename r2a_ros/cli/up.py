@@ -1,0 +1,33 @@
+"""`r2a up`: the launch file's stack, for machines without `ros2 launch`."""
+
+import argparse
+import contextlib
+import textwrap
+import time
+
+from r2a_ros.parameters import declarations
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the arguments."""
+    parser.add_argument("arguments", nargs="*", metavar="name:=value", help="the launch file's arguments")
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "\n".join(
+        f"  {name}:={parameter.default}\n{textwrap.indent(textwrap.fill(parameter.description), ' ' * 6)}"
+        for name, parameter in declarations().parameters.items()
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    """Runs the nodes until Ctrl-C."""
+    from r2a_ros.nodes.interfaces import ensure_built
+    from r2a_ros.nodes.stack import parse_arguments, processes
+    from r2a_ros.nodes.supervisor import supervise
+
+    wanted = processes(parse_arguments(args.arguments))
+    ensure_built()
+    with contextlib.suppress(KeyboardInterrupt), supervise(wanted) as supervisor:
+        while True:
+            supervisor.check()
+            time.sleep(0.1)
+    return 0

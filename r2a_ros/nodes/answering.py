@@ -1,0 +1,57 @@
+"""The base of the three nodes that answer the bridge with chunks."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from r2a_msgs.msg import ActionChunk
+from r2a_ros.arrays import Floats
+from r2a_ros.control.messages import Source
+from r2a_ros.errors import R2AError
+from r2a_ros.nodes import topics
+from r2a_ros.nodes.conversions import to_field
+from r2a_ros.nodes.lifecycle import StackNode
+from r2a_ros.nodes.stack import load_setup
+from r2a_ros.nodes.worker import Worker
+
+Answer = tuple[Floats, float]
+"""Actions (H, D), and the seconds between their steps."""
+
+
+class AnsweringNode(StackNode):
+    """Computes on a worker thread, so that heartbeats go on, and answers every request, if only with an error."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(topics.NODE_OF[source])
+        self._source = source
+
+    def configure(self, values: dict[str, Any]) -> None:
+        self.setup = load_setup(values)
+        self.robot = self.setup.rig.driven_robot
+        self._chunks = self.publisher(topics.CHUNKS[self._source])
+        self._worker = Worker()
+        self.resources.callback(self._worker.close)
+
+    def names(self, actions: Floats) -> list[str]:
+        """The names of a chunk's columns."""
+        return list((self.robot.action + self.robot.base)[: actions.shape[1]])
+
+    def answer(self, request: Any, compute: Callable[[], Answer]) -> None:
+        """Publishes the result of `compute`, with the episode and stamp of `request`."""
+
+        def job() -> None:
+            chunk = ActionChunk(episode=request.episode, stamp=request.stamp, source=self._source.value)
+            try:
+                actions, chunk.step_period_s = compute()
+                chunk.joint_names, chunk.actions = self.names(actions), to_field(actions)
+            except Exception as error:
+                expected = isinstance(error, R2AError)
+                chunk.error = (
+                    str(error) if expected else f"{self.get_name()} failed with {error!r}. See its log."
+                )
+                self.get_logger().error(chunk.error if expected else traceback.format_exc())
+            if self.configured:
+                self._chunks.publish(chunk)
+
+        if self.active:
+            self._worker.submit(job)

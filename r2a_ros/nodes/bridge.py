@@ -1,0 +1,136 @@
+"""bridge_node: the only writer to the robot. It connects the command loop to ROS, and decides nothing itself."""
+
+import time
+from typing import Any
+
+from rclpy.parameter import Parameter
+
+from r2a_msgs.msg import Heartbeat
+from r2a_ros.control.controller import Controller
+from r2a_ros.control.episode import Episode
+from r2a_ros.control.messages import Goal, Hold, Mode, Reason, Source
+from r2a_ros.control.settings import control_settings
+from r2a_ros.errors import ConfigError, RobotError
+from r2a_ros.nodes import topics
+from r2a_ros.nodes.drivers import Driver, SimDriver
+from r2a_ros.nodes.lifecycle import HEARTBEAT_S, StackNode, run_node
+from r2a_ros.nodes.queries import Queries
+from r2a_ros.nodes.reporting import Reporter
+from r2a_ros.nodes.requests import Requests
+from r2a_ros.nodes.sensors import Sensors
+from r2a_ros.nodes.stack import load_setup
+from r2a_ros.robot.rig import Rig
+
+SIM_STALL_S = 5.0
+"""Simulated time that stands still for this long has stopped, rather than slowed."""
+SOURCE_OF = {node: source for source, node in topics.NODE_OF.items()}
+
+
+class BridgeNode(StackNode):
+    """Ticks the controller at the command rate."""
+
+    def __init__(self) -> None:
+        super().__init__("bridge_node")
+
+    def configure(self, values: dict[str, Any]) -> None:
+        setup, settings = load_setup(values), control_settings(**values)
+        rig, self._mode = setup.rig, Mode(values["mode"])
+        self.set_parameters([Parameter("use_sim_time", value=rig.simulated)])
+        # Episode numbers must not repeat after a restart.
+        first_episode = time.time_ns() // 10**6
+        controller = Controller(
+            rig.driven_robot, settings, setup.fps, list(rig.cameras), list(Source), first_episode
+        )
+        self._controller = controller
+        self._driver = self._make_driver(rig, settings.dry_run)
+        self._sensors = Sensors(self, rig, controller.watchdog, self._now)
+        self.resources.callback(self._sensors.close)
+        self._queries = Queries(self, controller, self._sensors, self._now)
+        self._reporter = Reporter(self, rig, controller, self._sensors)
+        self._requests = Requests(self, controller, self._mode, self._start, self._reset)
+        self._ticked_at = time.monotonic()
+        self.subscribe(topics.HEARTBEAT, self._on_heartbeat)
+        self.every(settings.period_s, self._tick, simulated=rig.simulated)
+        self.every(HEARTBEAT_S, self._watch)
+        self.every(1.0, lambda: self._reporter.publish_diagnostics(self._now()))
+
+    def deactivate(self) -> None:
+        """Brakes on the wall clock, since the simulation's may have stopped already."""
+        controller = self._controller
+        if controller.episode:
+            controller.hold(Hold(Reason.SHUTDOWN, "The bridge was shut down or deactivated."))
+        self._tick()
+        while controller.moving:
+            time.sleep(controller.settings.period_s)
+            self._tick()
+        self._requests.update(self._reporter.status)
+
+    def _make_driver(self, rig: Rig, dry_run: bool) -> Driver:
+        if dry_run or rig.simulated:
+            return (Driver if dry_run else SimDriver)(self, rig)
+        try:
+            from r2a_ros.nodes.interbotix import InterbotixDriver
+        except ImportError as error:
+            raise ConfigError(f"{error}. Source the workspace that holds interbotix_xs_modules.") from None
+        return InterbotixDriver(self, rig)
+
+    def _now(self) -> float:
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+    def _obstacle(self, goal: Goal, mode: Mode) -> str:
+        if not self.active:
+            return "The bridge is not active. Run `ros2 lifecycle set /bridge_node activate`."
+        problem = "" if self._controller.fault else next(iter(self._sensors.problems.values()), "")
+        return problem or self._controller.obstacle(self._now(), goal, mode) or self._driver.obstacle
+
+    def _start(self, goal: Goal, instruction: str, mode: Mode, timeout_s: float) -> Episode:
+        if obstacle := self._obstacle(goal, mode):
+            raise RobotError(obstacle)
+        return self._controller.start(self._now(), goal, instruction, mode, timeout_s)
+
+    def _reset(self) -> None:
+        if self._controller.fault:
+            self._controller.reset()
+            self._driver.reset()
+
+    def _tick(self) -> None:
+        now, self._ticked_at = self._now(), time.monotonic()
+        tick = self._controller.tick(now)
+        if tick.command:
+            self._driver.send(tick.command, self._controller.uses_base)
+        self._queries.send(tick)
+        self._reporter.publish_status(now, self._obstacle(Goal.TASK, self._mode))
+        if not self._controller.episode:  # Results go out at once; feedback can wait for `_watch`.
+            self._requests.update(self._reporter.status)
+
+    def _watch(self) -> None:
+        """What needs no command rate, and what must go on when simulated time stops."""
+        controller = self._controller
+        if time.monotonic() - self._ticked_at > SIM_STALL_S and (controller.episode or controller.moving):
+            controller.hold(Hold(Reason.CLOCK_JUMP, "The clock has stopped. Check that sim_node is running."))
+            self.deactivate()
+        if self.active:
+            self._driver.watch(self._now() - min(controller.watchdog.joint_times.values()))
+        if self._driver.failure:
+            controller.hold(Hold(Reason.DRIVER_FAILED, self._driver.failure))
+        self._requests.update(self._reporter.status)
+
+    def _on_heartbeat(self, heartbeat: Heartbeat) -> None:
+        if heartbeat.node in SOURCE_OF:
+            self._controller.watchdog.heartbeat_times[SOURCE_OF[heartbeat.node]] = self._now()
+        elif heartbeat.node == self.get_name() and heartbeat.instance != self.instance:
+            self._controller.hold(
+                Hold(Reason.SECOND_DRIVER, "Another bridge is on the network. Stop one of them.")
+            )
+        elif heartbeat.node == "sim_node" and not self._driver.rig.simulated:
+            detail = "A simulation is publishing this robot's joint states. Stop it, or give it its own ROS_DOMAIN_ID."
+            self._controller.hold(Hold(Reason.SECOND_DRIVER, detail))
+
+
+def main() -> None:
+    """Runs the node."""
+    run_node(BridgeNode)
+
+
+if __name__ == "__main__":
+    main()

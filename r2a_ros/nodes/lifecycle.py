@@ -1,0 +1,155 @@
+"""What all five nodes share: parameters, lifecycle, heartbeat, and a start and stop that leave no mess."""
+
+import contextlib
+import os
+import secrets
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.signals import SignalHandlerOptions
+
+from r2a_msgs.msg import Heartbeat
+from r2a_ros.errors import R2AError
+from r2a_ros.nodes import topics
+from r2a_ros.nodes.network import configure_dds
+from r2a_ros.nodes.stack import CONFIGURATION_FAILED
+from r2a_ros.parameters import declarations, resolve
+
+HEARTBEAT_S = 0.2
+
+
+class StackNode(LifecycleNode):
+    """A lifecycle node with the parameters that config/nodes.yaml gives it.
+
+    Configuring loads models and creates topics, all of which are entered in `resources` so that cleaning
+    up releases them. Parameters can be changed only in between. Only an active node acts.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.active = self.configured = False
+        self.instance = secrets.randbits(63)
+        self.resources = contextlib.ExitStack()
+        self._names = declarations().nodes[name].parameters
+        for key in self._names:
+            declared = declarations().parameters[key]
+            allowed = " to ".join(map(str, declared.range or ())) or ", ".join(declared.choices)
+            # `resolve` checks the type instead, and takes 1 for 1.0 as users expect.
+            descriptor = ParameterDescriptor(
+                description=declared.description, additional_constraints=allowed, dynamic_typing=True
+            )
+            self.declare_parameter(key, declared.default, descriptor)
+        self.add_on_set_parameters_callback(self._check_change)
+
+    def configure(self, values: dict[str, Any]) -> None:
+        """Loads and connects everything. Raises R2AError."""
+        raise NotImplementedError
+
+    def deactivate(self) -> None:
+        """Comes to a safe stop."""
+
+    def publisher(self, topic: topics.Topic) -> Any:
+        """A publisher that lasts until clean-up."""
+        publisher = self.create_publisher(topic.type, topic.name, topic.qos)
+        self.resources.callback(self.destroy_publisher, publisher)
+        return publisher
+
+    def subscribe(self, topic: topics.Topic, callback: Callable[[Any], None]) -> None:
+        """A subscription that lasts until clean-up."""
+        subscription = self.create_subscription(topic.type, topic.name, callback, topic.qos)
+        self.resources.callback(self.destroy_subscription, subscription)
+
+    def serve(self, kind: Any, name: str, callback: Callable[[Any, Any], Any]) -> None:
+        """A service that lasts until clean-up."""
+        self.resources.callback(self.destroy_service, self.create_service(kind, name, callback))
+
+    def every(self, period_s: float, callback: Callable[[], None], simulated: bool = False) -> None:
+        """A timer that lasts until clean-up, on the steady clock unless it follows the simulation's."""
+        clock = self.get_clock() if simulated else Clock(clock_type=ClockType.STEADY_TIME)
+        self.resources.callback(self.destroy_timer, self.create_timer(period_s, callback, clock=clock))
+
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        try:
+            self.configure(resolve({key: self.get_parameter(key).value for key in self._names}))
+        except Exception as error:  # rclpy would swallow it without a word.
+            self.get_logger().error(str(error) if isinstance(error, R2AError) else traceback.format_exc())
+            self.resources.close()
+            return TransitionCallbackReturn.FAILURE
+        heartbeats = self.publisher(topics.HEARTBEAT)
+        heartbeat = Heartbeat(node=self.get_name(), instance=self.instance)
+        self.every(HEARTBEAT_S, lambda: heartbeats.publish(heartbeat) if self.active else None)
+        self.configured = True
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        self.active = True
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        if self.active:
+            self.deactivate()
+        self.active = False
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        self.configured = False
+        self.resources.close()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    def _check_change(self, parameters: list[Any]) -> SetParametersResult:
+        changes = {
+            parameter.name: parameter.value for parameter in parameters if parameter.name in self._names
+        }
+        try:
+            resolve(changes)
+        except R2AError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        if self.configured:
+            return SetParametersResult(successful=False, reason="Deactivate the node and clean it up first.")
+        return SetParametersResult(successful=True)
+
+
+def run_node(make: Callable[[], StackNode]) -> None:
+    """Configures and activates a node, and spins it until a signal comes.
+
+    rclpy's own handler would close the context before the bridge could brake the arms.
+    """
+    configure_dds()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = make()
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    status = CONFIGURATION_FAILED
+    for number in (signal.SIGINT, signal.SIGTERM):  # Nothing moves yet, so there is nothing to finish.
+        signal.signal(number, lambda *_: os._exit(0))
+    if node.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+        signals: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda received, _: signals.append(received))
+        node.trigger_activate()
+        node.get_logger().info("Active.")
+        try:
+            while not signals:
+                executor.spin_once(timeout_sec=0.05)
+        finally:
+            node.on_deactivate(None)
+        for _ in range(20):  # Lets an interrupted goal's result reach its client.
+            executor.spin_once(timeout_sec=0.005)
+        node.on_cleanup(None)
+        status = 0
+    node.destroy_node()
+    rclpy.shutdown()
+    sys.stdout.flush()
+    os._exit(status)  # A worker may still be inside a hung call, which would crash a normal exit.

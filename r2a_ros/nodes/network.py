@@ -1,0 +1,40 @@
+"""Keeps DDS on this machine unless the user opens it to the lab."""
+
+import contextlib
+import os
+import random
+import socket
+
+from r2a_ros.config import share_path
+from r2a_ros.errors import ConfigError
+from r2a_ros.parameters import resolve
+
+VARIABLE = "R2A_NETWORK"
+
+
+def network() -> str:
+    """`local` or `lab`. Launching sets it for the nodes; a user sets it for commands on another machine."""
+    return str(resolve({"network": os.environ.get(VARIABLE, "local")})["network"])
+
+
+def configure_dds() -> None:
+    """Call before `rclpy.init`. Jazzy and Kilted name the profile's variable differently."""
+    variables = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+    profile = dict.fromkeys(variables, str(share_path("config", "dds", f"{network()}.xml")))
+    if network() == "lab":
+        if not any(name in os.environ for name in variables):
+            os.environ.update(profile)
+    elif "fastrtps" in os.environ.get("RMW_IMPLEMENTATION", "fastrtps"):
+        # Any other discovery range adds a transport that listens on every interface.
+        os.environ.update(profile, ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT")
+    else:
+        os.environ.update(ROS_LOCALHOST_ONLY="1", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+
+
+def unused_domain() -> int:
+    """A ROS domain with no node on this machine, going by the port that a domain's first node takes."""
+    for domain in random.sample(range(50, 102), 52):
+        with socket.socket(type=socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", 7410 + 250 * domain))
+            return domain
+    raise ConfigError("No free ROS domain was found. Check that the loopback interface is up.")

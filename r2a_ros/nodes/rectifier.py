@@ -1,0 +1,46 @@
+"""rectifier_node: plans a collision-free path to a demonstrated start, or to the park pose."""
+
+from typing import Any
+
+import numpy as np
+
+import r2a_ros
+from r2a_msgs.msg import PathRequest
+from r2a_ros.control.messages import Goal, Source
+from r2a_ros.nodes import topics
+from r2a_ros.nodes.answering import Answer, AnsweringNode
+from r2a_ros.nodes.lifecycle import run_node
+from r2a_ros.robot.kinematics import named_pose
+from r2a_ros.robot.planning import plan_path
+
+
+class RectifierNode(AnsweringNode):
+    """Turns path requests into paths. Without a model, `start` is the arm's usual start pose."""
+
+    def __init__(self) -> None:
+        super().__init__(Source.RECTIFIER)
+
+    def configure(self, values: dict[str, Any]) -> None:
+        super().configure(values)
+        self._corrector = r2a_ros.Corrector.load(self.setup.model, self.robot) if self.setup.model else None
+        if self._corrector:
+            self._corrector.warm_up(retriever=False)
+        self.subscribe(topics.PATH_REQUEST, lambda request: self.answer(request, lambda: self._plan(request)))
+
+    def _plan(self, request: PathRequest) -> Answer:
+        state, goal, fps = np.array(request.state), Goal(request.goal), self.setup.fps
+        if self._corrector and goal is not Goal.PARK:
+            self._corrector.reset(request.instruction or self._corrector.instructions[0])
+            return self._corrector.rectify(state), 1 / fps
+        pose = state[self.robot.state_index(self.robot.action)]
+        target = named_pose(self.robot, "park" if goal is Goal.PARK else "start", pose)
+        return plan_path(self.robot, pose, target, fps), 1 / fps
+
+
+def main() -> None:
+    """Runs the node."""
+    run_node(RectifierNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Turns launch arguments into the processes to start. The launch file and `r2a up` share it."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from r2a_ros.config import share_path
+from r2a_ros.errors import ConfigError, unknown
+from r2a_ros.method.store import Manifest, read_manifest
+from r2a_ros.nodes import network
+from r2a_ros.parameters import declarations, resolve
+from r2a_ros.policies.loading import kind_of
+from r2a_ros.robot.rig import Rig, load_rig
+
+CONFIGURATION_FAILED = 2
+"""The exit status of a node that could not start. The rest of the stack then stops too."""
+
+
+@dataclass(frozen=True)
+class Process:
+    """One node to start, and what to add to its environment."""
+
+    name: str
+    command: list[str]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the `robot`, `model` and `mode` parameters stand for. There is no model when the mode is off."""
+
+    rig: Rig
+    model: Path | None
+    manifest: Manifest | None
+
+    @property
+    def fps(self) -> float:
+        """The demonstrations' rate."""
+        return self.manifest.fps if self.manifest else self.rig.robot.fps
+
+
+def load_setup(values: Mapping[str, Any]) -> Setup:
+    """Loads the rig, and refuses a model that was made for another robot."""
+    rig = load_rig(values["robot"])
+    if values["mode"] == "off" and not values["model"]:
+        return Setup(rig, None, None)
+    if not (values["model"] or rig.simulated):
+        raise ConfigError("Give this robot's R2A model as model:=DIR, or leave R2A out with mode:=off.")
+    model = Path(values["model"] or share_path("models", "aloha_sim"))
+    manifest = read_manifest(model)
+    manifest.require_robot(rig.robot)
+    return Setup(rig, None if values["mode"] == "off" else model, manifest)
+
+
+def policy_url(values: Mapping[str, Any], rig: Rig) -> str:
+    """The policy to run. The stand-in has only seen the simulation, so it is no default elsewhere."""
+    if not (values["policy"] or rig.simulated):
+        raise ConfigError("Give this robot's policy as policy:=URL, such as policy:=openpi://HOST:8000.")
+    url = str(values["policy"] or "demo")
+    kind_of(url)
+    return url
+
+
+def parse_arguments(arguments: Iterable[str]) -> dict[str, str]:
+    """Reads `name:=value` words."""
+    given = {}
+    for argument in arguments:
+        name, separator, value = argument.partition(":=")
+        if not separator:
+            raise ConfigError(f"Write arguments as name:=value, such as mode:=shadow, not {argument!r}.")
+        given[name] = value
+    return given
+
+
+def processes(given: Mapping[str, Any]) -> list[Process]:
+    """The nodes to start for these launch arguments. Raises R2AError before anything has started."""
+    values, declared = resolve(given), declarations()
+    rig = load_setup(values).rig
+    available = [name for name, node in declared.nodes.items() if rig.simulated or not node.simulation_only]
+    names = values["nodes"].replace(",", " ").split() or available
+    for name in names:
+        if name not in available:
+            raise unknown("node", name, available)
+    if "vla_node" in names:
+        policy_url(values, rig)
+    if rig.simulated and values["command_rate_hz"] > rig.robot.fps:
+        raise ConfigError(f"The simulation steps at {rig.robot.fps:g} Hz. Keep command_rate_hz within that.")
+
+    result = []
+    for name in dict.fromkeys(names):
+        command = [sys.executable, "-m", f"r2a_ros.nodes.{name.removesuffix('_node')}", "--ros-args"]
+        changed = [
+            key for key in declared.nodes[name].parameters if values[key] != declared.parameters[key].default
+        ]
+        for key in changed:
+            # ROS reads each value as YAML, where a bare `off` is false. JSON is YAML with quotes.
+            command += ["-p", f"{key}:={json.dumps(values[key], ensure_ascii=False)}"]
+        environment = {network.VARIABLE: values["network"]}
+        if name != "vla_node":  # Thread pools only add jitter to work this small.
+            environment["OMP_NUM_THREADS"] = "1"
+        result.append(Process(name, command, environment))
+    return result

@@ -1,0 +1,48 @@
+"""The names, types and quality of service of the stack's own topics."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from r2a_msgs.msg import ActionChunk, Heartbeat, History, Observation, PathRequest, Retrieval, Status
+from r2a_ros.control.messages import Source
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A topic. A `latched` one keeps its last message, so that none is lost to a node that has just joined."""
+
+    name: str
+    type: Any
+    latched: bool = True
+    depth: int = 1
+
+    @property
+    def qos(self) -> QoSProfile:
+        """Reliable, with a bounded queue."""
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if self.latched else DurabilityPolicy.VOLATILE
+        return QoSProfile(depth=self.depth, durability=durability)
+
+
+OBSERVATION = Topic("/r2a/observation", Observation)
+HISTORY = Topic("/r2a/history", History)
+PATH_REQUEST = Topic("/r2a/path_request", PathRequest)
+CHUNKS = {
+    Source.POLICY: Topic("/r2a/policy_chunk", ActionChunk),
+    Source.RETRIEVER: Topic("/r2a/corrected_chunk", ActionChunk),
+    Source.RECTIFIER: Topic("/r2a/path", ActionChunk),
+}
+RETRIEVAL = Topic("/r2a/retrieval", Retrieval)
+STATUS = Topic("/r2a/status", Status, latched=False)
+HEARTBEAT = Topic("/r2a/heartbeat", Heartbeat, latched=False, depth=20)
+
+RUN_TASK = "/r2a/run_task"
+RESET_SCENE = "/sim/reset"
+
+NODE_OF = {Source.POLICY: "vla_node", Source.RETRIEVER: "retriever_node", Source.RECTIFIER: "rectifier_node"}
+
+
+def request_service(name: str) -> str:
+    """The Trigger service for an operator's request, such as `stop`."""
+    return f"/r2a/{name}"

@@ -1,0 +1,55 @@
+"""vla_node: asks the frozen policy for a chunk."""
+
+from typing import Any
+
+import numpy as np
+
+from r2a_msgs.msg import Observation as ObservationMessage
+from r2a_ros.control.messages import Source
+from r2a_ros.demos.image_messages import to_rgb
+from r2a_ros.errors import DataError
+from r2a_ros.nodes import topics
+from r2a_ros.nodes.answering import Answer, AnsweringNode
+from r2a_ros.nodes.lifecycle import run_node
+from r2a_ros.nodes.stack import policy_url
+from r2a_ros.policies.loading import load_policy
+from r2a_ros.policies.policy import Observation
+
+
+class VlaNode(AnsweringNode):
+    """Turns observations into policy chunks."""
+
+    def __init__(self) -> None:
+        super().__init__(Source.POLICY)
+
+    def configure(self, values: dict[str, Any]) -> None:
+        super().configure(values)
+        url = policy_url(values, self.setup.rig)
+        self._policy = load_policy(url, self.robot, values["policy_config"] or None)
+        self.resources.callback(self._policy.close)
+        self._period_s = 1 / (values["policy_rate_hz"] or self.setup.fps)
+        self._run: tuple[int, bool] | None = None
+        self.subscribe(topics.OBSERVATION, lambda message: self.answer(message, lambda: self._infer(message)))
+
+    def _infer(self, message: ObservationMessage) -> Answer:
+        if tuple(message.joint_names) != self.robot.state:
+            raise DataError(
+                "vla_node and bridge_node have different robots. Start both with the same robot:=."
+            )
+        if self._run != (run := (message.episode, message.warm_up)):
+            self._policy.reset()
+            self._run = run
+        names = [*message.image_names, *message.compressed_image_names]
+        images = zip(names, [*message.images, *message.compressed_images], strict=True)
+        pictures = {name: to_rgb(image, name) for name, image in images}
+        observation = Observation(np.array(message.state, np.float32), pictures, message.instruction)
+        return self._policy.infer(observation), self._period_s
+
+
+def main() -> None:
+    """Runs the node."""
+    run_node(VlaNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Prints what the stack publishes, one JSON line a message."""
+
+import json
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Twist
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import JointState
+
+from r2a_ros.control.messages import Source
+from r2a_ros.nodes import topics
+from r2a_ros.nodes.conversions import to_seconds
+from r2a_ros.nodes.network import configure_dds
+
+
+def listen(name, kind, topic, convert, qos=100):
+    node.create_subscription(
+        kind, topic, lambda message: print(json.dumps([name, convert(message)]), flush=True), qos
+    )
+
+
+def fields(message):
+    values = {name: getattr(message, name) for name in message.get_fields_and_field_types()}
+    plain = {name: value for name, value in values.items() if isinstance(value, (str, int, float))}
+    return plain | {"stamp": to_seconds(message.stamp)}
+
+
+def joints(message):
+    return dict(zip(message.name, message.position, strict=True))
+
+
+def diagnostics(message):
+    return {entry.name: {pair.key: float(pair.value) for pair in entry.values} for entry in message.status}
+
+
+configure_dds()
+rclpy.init()
+node = rclpy.create_node("observer")
+listen("status", topics.STATUS.type, topics.STATUS.name, fields)
+listen("retrieval", topics.RETRIEVAL.type, topics.RETRIEVAL.name, fields)
+listen("path", topics.CHUNKS[Source.RECTIFIER].type, topics.CHUNKS[Source.RECTIFIER].name, fields)
+listen("command", JointState, "/follower_left/commands/joints", joints)
+listen("joints", JointState, "/follower_left/joint_states", joints, qos_profile_sensor_data)
+listen("base", Twist, "/mobile_base/cmd_vel", lambda twist: [twist.linear.x, twist.angular.z])
+listen("diagnostics", DiagnosticArray, "/diagnostics", diagnostics)
+rclpy.spin(node)

@@ -1,0 +1,162 @@
+"""Real processes die, freeze and are signalled. Each case ends in a hold, and the stack then carries on."""
+
+import signal
+
+import numpy as np
+import pytest
+
+RIG = """
+robot: mobile_aloha
+driver: sim
+arms:
+  left: {namespace: /follower_left, gripper: stanford}
+  right: {namespace: /follower_right, gripper: stanford}
+cameras:
+  cam_high: {topic: /cam_high/camera/color/image_rect_raw}
+  cam_extra: {topic: /extra/compressed, compressed: true, reliable: false}
+"""
+
+
+@pytest.fixture(scope="module")
+def stack(make_machine):
+    machine = make_machine()
+    (machine.folder / "my rig.yaml").write_text(RIG)
+    machine.arguments = {"robot": str(machine.folder / "my rig.yaml"), "policy": "python:waving:Waving"}
+    machine.start_nodes(nodes="sim_node", camera_rate_hz=5)
+    machine.start_nodes(nodes="vla_node,retriever_node,rectifier_node,bridge_node", **machine.arguments)
+    machine.camera = machine.start_peer("camera", "/extra/compressed", "sim")
+    machine.sees = machine.observer()
+    return machine
+
+
+def begin(stack, *options):
+    """Starts `r2a run`, and returns it once the arms are moving under the policy."""
+    stack.sees.status()
+    if stack.sees.heard["status"][-1]["phase"] == "fault":
+        stack.r2a("robot", "reset")
+    stack.sees.status(obstacle="")
+    run = stack.start_r2a("run", "put the banana in the pot", "--timeout", "300", *options)
+    began = stack.sees.status(phase="running", moving=True)
+    while stack.sees.status(phase="running")["stamp"] < began["stamp"] + 0.6:
+        pass
+    return run
+
+
+def restart(stack, name):
+    stack.nodes[name].wait()
+    stack.start_nodes(nodes=name, **stack.arguments)
+
+
+def assert_came_to_rest(stack, wait):
+    """The last commands brake the wrist to a stop, with the gripper still closed."""
+
+    def at_rest():
+        commands = stack.sees.heard["command"][-2:]
+        return commands[0] == commands[1] and commands[1]["gripper"] == pytest.approx(-0.6213, abs=1e-3)
+
+    assert wait(at_rest)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("vla_node", "policy_failed"),
+        ("retriever_node", "retriever_failed"),
+        ("rectifier_node", "rectifier_failed"),
+    ],
+)
+def test_a_killed_node_holds_and_rejoins_when_restarted(stack, wait, name, reason):
+    run = begin(stack)
+    stack.nodes[name].kill()
+    assert reason in stack.finish(run, status=1)
+    assert_came_to_rest(stack, wait)
+    restart(stack, name)
+    assert "r2a robot reset" in stack.r2a("run", "again", status=1)
+
+
+def test_a_frozen_camera_holds_and_is_named(stack, wait):
+    run = begin(stack)
+    stack.camera.send_signal(signal.SIGSTOP)
+    try:
+        assert "stale_image: No new image from cam_extra for 0.5" in stack.finish(run, status=1)
+    finally:
+        stack.camera.send_signal(signal.SIGCONT)
+    assert_came_to_rest(stack, wait)
+
+
+def test_pause_resume_change_of_task_and_stop(stack, wait):
+    first = begin(stack)
+    stack.r2a("robot", "pause")
+    stack.sees.status(phase="paused", moving=False)
+    stack.r2a("robot", "resume")
+    stack.sees.status(phase="running", moving=True)
+    second = stack.start_r2a("run", "hand over the baton", "--mode", "shadow", "--timeout", "300")
+    assert stack.finish(first).startswith("replaced")
+    episode = stack.sees.status(phase="running", moving=True, mode="shadow")["episode"]
+    for topic in ("retrieval", "path"):
+        wait(lambda topic=topic: stack.sees.heard[topic][-1]["episode"] == episode, f"shadow {topic}")
+    stack.r2a("robot", "stop")
+    assert "stop_requested" in stack.finish(second, status=1)
+    assert "reset" in stack.r2a("robot", "park", status=1)
+
+
+def test_ctrl_c_on_run_cancels_and_the_arms_can_then_park(stack, wait):
+    run = begin(stack)
+    run.send_signal(signal.SIGINT)
+    stack.finish(run, status=130)
+    stack.sees.status(phase="idle", reason="cancelled", moving=False)
+    assert_came_to_rest(stack, wait)
+    stack.r2a("robot", "park")
+    assert stack.sees.heard["joints"][-1]["shoulder"] == pytest.approx(-1.75, abs=0.05)
+    stack.r2a("robot", "start")
+    assert stack.sees.heard["joints"][-1]["shoulder"] == pytest.approx(-0.96, abs=0.2)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signalled_bridge_brakes_before_it_exits(stack, wait, number):
+    run = begin(stack)
+    stack.nodes["bridge_node"].send_signal(number)
+    assert "shutdown" in stack.finish(run, status=1)
+    assert stack.nodes["bridge_node"].wait() == 0
+    assert_came_to_rest(stack, wait)
+    restart(stack, "bridge_node")
+
+
+def test_a_killed_bridge_leaves_the_arms_where_they_are(stack):
+    run = begin(stack)
+    stack.nodes["bridge_node"].kill()
+    assert "fallen silent" in stack.finish(run, status=1)
+    commands, joints = len(stack.sees.heard["command"]), stack.sees.heard["joints"]
+    assert np.ptp([state["wrist_rotate"] for state in joints[-10:]]) < 1e-3
+    restart(stack, "bridge_node")
+    stack.sees.status(phase="idle", obstacle="")
+    assert len(stack.sees.heard["command"]) == commands
+
+
+def test_a_killed_simulation_holds_and_rejoins(stack):
+    run = begin(stack)
+    stack.nodes["sim_node"].kill()
+    assert "The clock has stopped" in stack.finish(run, status=1)
+    stack.start_nodes(nodes="sim_node", camera_rate_hz=5)
+    run = begin(stack)
+    stack.r2a("robot", "finish")
+    assert stack.finish(run).startswith("done")
+
+
+def test_check_names_a_wrong_topic_and_a_qos_mismatch(stack):
+    wrong = RIG.replace(", reliable: false", "").replace("/cam_high/", "/cam_top/")
+    (stack.folder / "wrong.yaml").write_text(wrong)
+    output = stack.r2a("check", "robot:=wrong.yaml", status=1)
+    assert "Set `reliable: false`" in output
+    assert "Nothing publishes /cam_top/" in output
+    assert "/cam_high/camera/color/image_rect_raw" in output
+
+
+def test_a_dry_run_sends_nothing(stack):
+    stack.nodes["bridge_node"].terminate()
+    stack.nodes["bridge_node"].wait()
+    stack.start_nodes(nodes="bridge_node", dry_run=True, **stack.arguments)
+    stack.sees.status(dry_run=True, obstacle="")
+    commands = len(stack.sees.heard["command"])
+    assert "time_limit" in stack.r2a("run", "hand over the baton", "--timeout", "2")
+    assert len(stack.sees.heard["command"]) == commands
