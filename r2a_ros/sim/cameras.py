@@ -6,7 +6,7 @@ import cv2
 import mujoco
 import numpy as np
 
-from r2a_ros.arrays import Image
+from r2a_ros.arrays import Floats, Image
 from r2a_ros.errors import ConfigError
 
 CAMERAS = ("cam_high", "cam_low")
@@ -29,14 +29,20 @@ class Cameras:
                 f"The simulation cannot render without EGL ({error}). "
                 "Run: sudo apt install libegl1 libgl1 libgl1-mesa-dri"
             ) from error
-        self._model = model
+        self._model, self._data = model, mujoco.MjData(model)
         self._scene = mujoco.MjvScene(model, maxgeom=2 * model.ngeom)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
-    def render(self, data: mujoco.MjData, name: str) -> Image:
-        """What the named camera sees."""
+    def render(self, positions: Floats) -> dict[str, Image]:
+        """What each camera sees with the model's joints at `positions`."""
+        self._data.qpos = positions
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
+            stage(self._model, self._data)
+        return {name: self._draw(self._data, name) for name in CAMERAS}
+
+    def _draw(self, data: mujoco.MjData, name: str) -> Image:
         camera = mujoco.MjvCamera()
         camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(name).id
         everything = mujoco.mjtCatBit.mjCAT_ALL

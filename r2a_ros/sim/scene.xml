@@ -12,7 +12,7 @@
   <default>
     <geom solref="0.01 1"/>
     <default class="item">
-      <geom condim="4" friction="0.8 0.01 0.001" density="350"/>
+      <geom condim="6" friction="0.8 0.01 0.002" density="350"/>
     </default>
     <default class="cabinet">
       <geom type="box" rgba="0.42 0.26 0.14 1"/>
@@ -58,8 +58,8 @@
     <body name="banana" pos="0 0 0.015" childclass="item">
       <freejoint name="banana"/>
       <geom name="banana_middle" type="capsule" fromto="-0.02 0 0 0.02 0 0" size="0.015" rgba="1 0.85 0.1 1"/>
-      <geom name="banana_stem" type="capsule" fromto="0.02 0 0 0.046 0.013 0" size="0.012" rgba="1 0.85 0.1 1"/>
-      <geom name="banana_tip" type="capsule" fromto="-0.02 0 0 -0.046 0.013 0" size="0.012" rgba="1 0.85 0.1 1"/>
+      <geom name="banana_stem" type="capsule" fromto="0.02 0 0 0.046 0.013 0" size="0.0145" rgba="1 0.85 0.1 1"/>
+      <geom name="banana_tip" type="capsule" fromto="-0.02 0 0 -0.046 0.013 0" size="0.0145" rgba="1 0.85 0.1 1"/>
     </body>
     <body name="cube" pos="0 0 0.016" childclass="item">
       <freejoint name="cube"/>

@@ -28,7 +28,7 @@ class Simulation:
     """
 
     def __init__(self) -> None:
-        self.robot = load_robot("mobile_aloha")
+        self.robot = load_robot("mobile_aloha").model_copy(update={"cameras": CAMERAS})
         self.model = build_model(self.robot)
         self.data = mujoco.MjData(self.model)
         self.layout: Layout = {}
@@ -80,11 +80,16 @@ class Simulation:
         """Whether the task's goal has held for the last 0.2 s."""
         return self._steps_achieved >= _SUCCESS_STEPS
 
-    def render(self) -> dict[str, Image]:
-        """Both cameras' 640×480 images. Always call it from the same thread."""
+    def snapshot(self) -> Floats:
+        """This moment of the episode, for `render` to draw later if it is needed."""
+        return self.data.qpos.copy()
+
+    def render(self, snapshot: Floats | None = None) -> dict[str, Image]:
+        """Both cameras' 640×480 images, now or at a snapshot. Always call it from the same thread."""
         if self._cameras is None:
             self._cameras = Cameras(self.model)
-        return {name: self._appearance.degrade(self._cameras.render(self.data, name)) for name in CAMERAS}
+        images = self._cameras.render(self.data.qpos if snapshot is None else snapshot)
+        return {name: self._appearance.degrade(image) for name, image in images.items()}
 
     def set_pose(self, state: Floats) -> None:
         """Puts the arms at `state` at once, at rest."""
