@@ -1,0 +1,91 @@
+"""`r2a eval`: paired episodes in simulation, without ROS."""
+
+import argparse
+import os
+from collections import Counter
+from pathlib import Path
+
+from r2a_ros.config import share_path
+from r2a_ros.errors import ConfigError
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the options."""
+    add = parser.add_argument
+    add("--seed", type=int, default=0, metavar="S", help="the first episode's seed (default 0)")
+    add("--episodes", type=int, default=15, metavar="N", help="episodes for each shift (default 15)")
+    add(
+        "--shifts",
+        type=_names,
+        metavar="A,B",
+        help="of none, camera, start, language, light, background, noise and layout (default all)",
+    )
+    add("--methods", type=_names, metavar="A,B", help="of policy, start and r2a (default all)")
+    add("--strength", type=int, metavar="1..5", help="one strength for every shift (default each in turn)")
+    add(
+        "--delay",
+        type=float,
+        default=0.14,
+        metavar="SECONDS",
+        help="the simulated time that each chunk takes to arrive (default 0.14)",
+    )
+    add("--policy", default="demo", metavar="URL", help="the frozen policy (default demo, the stand-in)")
+    add("--policy-config", metavar="NAME|FILE", help="the policy's conventions")
+    add("--model", type=Path, metavar="DIR", help="the R2A model (default the shipped aloha_sim)")
+    add(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="processes (default one a core for demo, and 1 for other policies)",
+    )
+    add("--json", type=Path, metavar="FILE", help="also write every episode's outcome here")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Runs the trials and prints the table."""
+    from tqdm import tqdm
+
+    from r2a_ros.evaluation.summary import to_json, to_table
+    from r2a_ros.evaluation.trials import METHODS, plan_trials
+    from r2a_ros.evaluation.workers import Subject, run_trials
+    from r2a_ros.policies.loading import redact
+    from r2a_ros.sim.shifts import SHIFTS
+
+    shifts = SHIFTS if args.shifts is None else args.shifts
+    methods = METHODS if args.methods is None else args.methods
+    trials = plan_trials(shifts, methods, args.episodes, args.seed, args.strength, args.delay)
+    model = None if set(methods) == {"policy"} else args.model or share_path("models", "aloha_sim")
+    # Another policy may keep an episode's state on its server, or fill the memory with one copy.
+    jobs = (
+        args.jobs if args.jobs is not None else len(os.sched_getaffinity(0)) if args.policy == "demo" else 1
+    )
+    if jobs < 1:
+        raise ConfigError(f"--jobs must be 1 or more, not {jobs}.")
+    if args.json:
+        args.json.parent.mkdir(parents=True, exist_ok=True)
+        if args.json.is_dir() or not os.access(
+            args.json if args.json.exists() else args.json.parent, os.W_OK
+        ):
+            raise ConfigError(f"Cannot write {args.json}. Give --json the path of a file that you may write.")
+
+    outcomes = []
+    try:
+        results = run_trials(Subject(args.policy, args.policy_config, model), trials, jobs)
+        for outcome in tqdm(results, total=len(trials), unit="episode", mininterval=1):
+            outcomes.append(outcome)
+    finally:
+        # An interrupted run keeps what it has measured.
+        if outcomes:
+            print(f"Policy: {'the stand-in, not a VLA' if args.policy == 'demo' else redact(args.policy)}")
+            print(to_table(outcomes))
+            if "policy" in methods and model:
+                print("In brackets: episodes won and lost against the policy alone, in the same scenes.")
+            if failures := Counter(outcome.reason for outcome in outcomes if not outcome.success):
+                print("Failures:", ", ".join(f"{count} {reason}" for reason, count in failures.most_common()))
+            if args.json:
+                args.json.write_text(to_json(outcomes))
+    return 0

@@ -1,0 +1,1 @@
+"""Paired episodes in simulation, through the same command loop as the robot."""

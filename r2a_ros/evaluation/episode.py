@@ -1,0 +1,127 @@
+"""Runs one simulated episode without ROS, through the bridge's own Controller and on a simulated clock."""
+
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.control.controller import Controller
+from r2a_ros.control.messages import Chunk, Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
+from r2a_ros.control.settings import control_settings
+from r2a_ros.errors import ModelError, PlanningError
+from r2a_ros.evaluation.trials import Outcome, Trial
+from r2a_ros.method.corrector import Corrector
+from r2a_ros.policies.policy import Observation, Policy
+from r2a_ros.robot.planning import plan_path
+from r2a_ros.sim.simulation import Simulation
+
+CAMERA_PERIOD = 5
+"""Steps between camera frames, as from the simulation's node. The policy sees the latest frame."""
+
+
+@dataclass
+class Trace:
+    """The command of each tick while the policy ran, and the ticks at which a new chunk took over."""
+
+    commands: list[Floats] = field(default_factory=list)
+    switches: list[int] = field(default_factory=list)
+
+
+class EpisodeRunner:
+    """Plays the parts of the five nodes. Only the `policy` method works without a corrector."""
+
+    def __init__(self, simulation: Simulation, policy: Policy, corrector: Corrector | None = None) -> None:
+        if corrector and corrector.fps != simulation.robot.fps:
+            raise ModelError(
+                f"The model's demonstrations are at {corrector.fps:g} Hz and the simulation runs at "
+                f"{simulation.robot.fps:g} Hz. Use a model trained on simulated demonstrations."
+            )
+        self._simulation, self._policy, self._corrector = simulation, policy, corrector
+        self._robot = simulation.robot
+        self._settings = control_settings(command_rate_hz=self._robot.fps)
+        self.trace = Trace()
+
+    def run(self, trial: Trial) -> Outcome:
+        """Runs until success, the time limit or a fault. A PolicyError is raised, not counted as failure."""
+        simulation, period_s = self._simulation, self._settings.period_s
+        instruction = simulation.reset(trial.task, trial.seed, trial.shift, trial.strength)
+        self._policy.reset()
+        if trial.method != "policy":
+            assert self._corrector
+            self._corrector.reset(instruction)
+        self.trace = Trace()
+
+        controller = Controller(self._robot, self._settings, self._robot.fps)
+        command, frame = simulation.state, simulation.snapshot()
+        self._measure(controller, 0.0)
+        mode = Mode.OFF if trial.method == "policy" else Mode.CORRECT
+        episode = controller.start(0.0, Goal.TASK, instruction, mode)
+        answer: Chunk | None = None
+        for step in itertools.count():
+            now = step * period_s
+            if (step + trial.seed) % CAMERA_PERIOD == 0:
+                frame = simulation.snapshot()
+            if (
+                answer
+                and now >= answer.stamp + trial.delay_s * (answer.source is not Source.RECTIFIER) - 1e-6
+            ):
+                if controller.phase is Phase.RUNNING:
+                    self.trace.switches.append(len(self.trace.commands))
+                controller.on_chunk(answer, now)
+                answer = None
+            self._measure(controller, now)
+            tick = controller.tick(now)
+            if tick.query:
+                answer = self._answer(tick.query, frame, trial.method)
+            if tick.path_query:
+                answer = self._find_path(tick.path_query, trial.method)
+            if tick.command:
+                command = tick.command.pose
+            if controller.phase is Phase.RUNNING:
+                self.trace.commands.append(command)
+            simulation.step(command)
+            if simulation.success:
+                controller.hold(Hold(Reason.DONE, ""))
+            if episode.hold:
+                break
+        assert episode.hold
+        reason, seconds = episode.hold.reason, round(episode.elapsed_s, 2)
+        return Outcome(
+            trial, reason is Reason.DONE, seconds, reason.value, episode.hold.detail, episode.starved_ticks
+        )
+
+    def _measure(self, controller: Controller, now: float) -> None:
+        state = self._simulation.state
+        for arm in self._robot.arms:
+            controller.watchdog.on_joints(
+                arm.name, state[self._robot.state_index(arm.joints + arm.grippers)], now
+            )
+
+    def _answer(self, query: Query, frame: Floats, method: str) -> Chunk:
+        """What the policy's node, and after it the retriever's, would answer."""
+        images = self._simulation.render(frame)
+        actions = self._policy.infer(Observation(query.states[-1], images, query.instruction))
+        if self._corrector and method == "r2a" and not query.warm_up:
+            for state, command in zip(query.states, query.commands, strict=True):
+                self._corrector.observe(state, command)
+            actions = self._corrector.correct(actions).actions
+        return self._chunk(query, Source.POLICY if method == "policy" else Source.RETRIEVER, actions)
+
+    def _find_path(self, query: PathQuery, method: str) -> Chunk:
+        """What the rectifier's node would answer, or the `start` baseline in its place."""
+        assert self._corrector
+        try:
+            if method == "r2a":
+                return self._chunk(query, Source.RECTIFIER, self._corrector.rectify(query.state))
+            starts, joints = self._corrector.starts, self._robot.action_index(self._robot.joints)
+            nearest = starts[np.linalg.norm((starts - query.state)[:, joints], axis=1).argmin()]
+            return self._chunk(
+                query, Source.RECTIFIER, plan_path(self._robot, query.state, nearest, self._robot.fps)
+            )
+        except PlanningError as error:
+            return self._chunk(query, Source.RECTIFIER, np.empty((0, 0)), str(error))
+
+    def _chunk(self, query: Query | PathQuery, source: Source, actions: Floats, error: str = "") -> Chunk:
+        names = (self._robot.action + self._robot.base)[: actions.shape[1]]
+        return Chunk(query.episode, query.stamp, source, actions, self._settings.period_s, names, error)

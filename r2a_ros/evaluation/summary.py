@@ -1,0 +1,41 @@
+"""Turns outcomes into a table and into JSON."""
+
+import dataclasses
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from r2a_ros.evaluation.trials import Outcome
+
+
+def to_json(outcomes: Sequence[Outcome]) -> str:
+    """A list with one flat object for each episode."""
+    rows = [dataclasses.asdict(outcome) for outcome in outcomes]
+    return json.dumps([row.pop("trial") | row for row in rows], indent=1) + "\n"
+
+
+def to_table(outcomes: Sequence[Outcome]) -> str:
+    """Successes by shift and method, in Markdown, with the episodes won and lost against the policy alone."""
+    methods = list(dict.fromkeys(outcome.trial.method for outcome in outcomes))
+    groups: dict[str, list[Outcome]] = {}
+    for outcome in outcomes:
+        groups.setdefault(outcome.trial.shift, []).append(outcome)
+    if len(groups) > 1:
+        groups["all"] = list(outcomes)
+    rows = [["shift", *methods]]
+    rows += [[shift, *(_cell(group, method) for method in methods)] for shift, group in groups.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
+def _cell(outcomes: Sequence[Outcome], method: str) -> str:
+    own, alone = (
+        {(each.trial.shift, each.trial.seed): each.success for each in outcomes if each.trial.method == name}
+        for name in (method, "policy")
+    )
+    cell = f"{sum(own.values())}/{len(own)}"
+    if method == "policy" or not alone:
+        return cell
+    changes = Counter(own[scene] - alone[scene] for scene in own.keys() & alone.keys())
+    return f"{cell} (+{changes[1]} -{changes[-1]})"

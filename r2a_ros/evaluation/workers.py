@@ -1,0 +1,62 @@
+"""Runs many trials, in as many processes as asked."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import cv2
+import torch
+
+from r2a_ros.errors import R2AError
+from r2a_ros.evaluation.episode import EpisodeRunner
+from r2a_ros.evaluation.trials import Outcome, Trial
+from r2a_ros.method.corrector import Corrector
+from r2a_ros.policies.loading import load_policy
+from r2a_ros.sim.simulation import Simulation
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is being evaluated. `model` is None when the policy runs alone."""
+
+    policy: str
+    policy_config: str | None
+    model: Path | None
+
+
+def run_trials(subject: Subject, trials: Sequence[Trial], jobs: int) -> Iterator[Outcome]:
+    """Each trial's outcome, in order. Outcomes do not depend on `jobs`."""
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(min(jobs, len(trials)), context, _prepare_worker)
+    try:
+        yield from pool.map(partial(_run, subject), trials)
+    except BrokenProcessPool as error:
+        raise R2AError("A worker process died, most likely for lack of memory. Lower --jobs.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _prepare_worker() -> None:
+    """Keeps each worker to one core, and leaves Ctrl-C to the parent."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ.setdefault("LP_NUM_THREADS", "0")
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+
+
+@cache
+def _runner(subject: Subject) -> EpisodeRunner:
+    simulation = Simulation()
+    policy = load_policy(subject.policy, simulation.robot, subject.policy_config)
+    corrector = Corrector.load(subject.model, simulation.robot) if subject.model else None
+    return EpisodeRunner(simulation, policy, corrector)
+
+
+def _run(subject: Subject, trial: Trial) -> Outcome:
+    return _runner(subject).run(trial)
