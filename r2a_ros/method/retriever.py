@@ -100,7 +100,7 @@ class Retriever(nn.Module):
         )
 
     def _squares(self, gap: Floats) -> Floats:
-        """Squared lengths (..., A, 2 * TRACK) of gaps (..., TRACK, A, C): joints, then grippers, by moment."""
+        """Squared lengths (..., A, 2 * TRACK) of gaps (..., TRACK, A, C): joints and grippers by moment."""
         *batch, _, arms, width = gap.shape
         squares = np.square(gap.swapaxes(-3, -2), order="C").reshape(-1, width) @ self._grouping
         return squares.reshape(*batch, arms, -1)

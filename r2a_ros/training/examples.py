@@ -9,7 +9,6 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.method.coordinates import Coordinates
 from r2a_ros.method.graph import MotionGraph
-from r2a_ros.method.instructions import number_tasks
 from r2a_ros.method.search import HISTORY_S, RETRIEVED, Query
 
 USUAL_LENGTH = 50
@@ -17,8 +16,9 @@ USUAL_LENGTH = 50
 
 @dataclass(frozen=True)
 class Proposals:
-    """A policy's `chunks` (N, H, len(robot.action)) at `frames` (N,) of all demonstrations end to end."""
+    """A policy's `chunks` (N, H, len(robot.action)), each with the number of its demonstration and frame."""
 
+    demonstrations: Indices
     frames: Indices
     chunks: Floats
 
@@ -37,67 +37,70 @@ class Examples:
     sound: np.ndarray
 
 
+@dataclass(frozen=True)
 class Source:
-    """All demonstrations, from which queries and the graphs to ask are drawn."""
+    """All demonstrations with their task numbers, and the policy's chunks if it was replayed."""
 
-    def __init__(
-        self, demonstrations: Sequence[Demonstration], coordinates: Coordinates, proposals: Proposals | None
-    ) -> None:
-        self.demonstrations, self.coordinates, self.proposals = demonstrations, coordinates, proposals
-        self.instructions, self.tasks = number_tasks([demo.instruction for demo in demonstrations])
-        self.whole = MotionGraph(demonstrations, self.tasks, coordinates)
-        self.usual_length = proposals.chunks.shape[1] if proposals else USUAL_LENGTH
+    demonstrations: Sequence[Demonstration]
+    tasks: Indices
+    coordinates: Coordinates
+    proposals: Proposals | None
 
-    def poses(self, frames: Indices, offsets: Floats, measured: bool = False) -> Floats:
-        """The actions or measured states (B, T, A, C) at fractional `offsets` (B, T) from frames (B,)."""
-        whole = self.whole
-        nodes, poses = whole.node_at[frames], whole.states if measured else whole.actions
-        below, share = np.divmod(offsets + (frames - whole.frame[nodes])[:, None], 1)
-        before, after = (poses.take(whole.frames(nodes, below.astype(int) + step), 0) for step in (0, 1))
-        return before + (after - before) * share[..., None, None].astype(np.float32)
-
-    def examples(self, frames: Indices, length: int, speed: Floats) -> Examples:
-        """Faultless queries at `frames`, as if their demonstrations had run `speed` times as fast."""
-        history = self.whole.steps(HISTORY_S)
-        past, future = np.arange(-history, 1), np.arange(length)
-        nodes = self.whole.node_at[frames]
-        truth = self.poses(frames, speed[:, None] * future)
-        query = Query(
-            states=self.poses(frames, speed[:, None] * past, measured=True),
-            commands=self.poses(frames, speed[:, None] * (past - 1)),
-            seen=np.minimum(frames - self.whole.frames(nodes, np.array([-history]))[:, 0], history),
-            chunk=truth,
-            tasks=np.eye(len(self.instructions), dtype=np.float32)[self.whole.task[nodes]],
-            memory=np.full((len(frames), RETRIEVED), -1),
-        )
-        return Examples(
-            query, truth, self.whole.progress[nodes], self.whole.task[nodes], np.ones(len(frames), bool)
-        )
+    def graph(self, numbers: Indices) -> MotionGraph:
+        """The graph of some of the demonstrations."""
+        chosen = [self.demonstrations[number] for number in numbers]
+        return MotionGraph(chosen, self.tasks[numbers], self.coordinates)
 
 
 class Fold:
-    """The demonstrations numbered `asking`, and a graph of those numbered `answering`."""
+    """Queries from the demonstrations numbered `asking`, for the `graph` of those numbered `answering`."""
 
     def __init__(self, source: Source, asking: Indices, answering: Indices) -> None:
-        self.source = source
-        answers = [source.demonstrations[index] for index in answering]
-        self.graph = MotionGraph(answers, source.tasks[answering], source.coordinates)
-        asked = np.isin(source.whole.demonstration[source.whole.node_at], asking)
-        self.frames = np.flatnonzero(asked)
-        self.replayed = np.flatnonzero(asked[source.proposals.frames] if source.proposals else [])
-        """The places among the source's proposals that belong to this fold."""
+        self.graph, self._asking = source.graph(answering), source.graph(asking)
+        self._task_count = source.tasks.max() + 1
+        self._frames, self._chunks = np.empty(0, int), np.empty(0)
+        if proposals := source.proposals:
+            lengths = [len(source.demonstrations[number].states) for number in asking]
+            first = np.full(len(source.demonstrations), -1)
+            first[asking] = np.cumsum(lengths) - lengths
+            ours = first[proposals.demonstrations] >= 0
+            self._frames = (first[proposals.demonstrations] + proposals.frames)[ours]
+            self._chunks = source.coordinates.from_actions(proposals.chunks[ours])
+        self.replayed = len(self._frames) > 0
+        self.usual_length = self._chunks.shape[1] if proposals else USUAL_LENGTH
 
     def demonstrated(self, rng: np.random.Generator, count: int, length: int, pace: float = 0) -> Examples:
         """Random moments whose chunk is the demonstration's own; `pace` is the spread of their log speed."""
-        speed = np.exp(rng.normal(0, pace, count))
-        return self.source.examples(rng.choice(self.frames, count), length, speed)
+        frames = rng.integers(len(self._asking.states), size=count)
+        return self._examples(frames, length, np.exp(rng.normal(0, pace, (count, 1))))
 
     def proposed(self, rng: np.random.Generator, count: int, length: int) -> Examples:
         """Random moments with up to `length` steps of the policy's chunk, or else the demonstration's."""
-        proposals = self.source.proposals
-        if not proposals or not len(self.replayed):
+        if not self.replayed:
             return self.demonstrated(rng, count, length)
-        picks = rng.choice(self.replayed, count)
-        chunk = self.source.coordinates.from_actions(proposals.chunks[picks, :length])
-        examples = self.source.examples(proposals.frames[picks], chunk.shape[1], np.ones(count))
+        picks = rng.integers(len(self._frames), size=count)
+        chunk = self._chunks[picks, :length]
+        examples = self._examples(self._frames[picks], chunk.shape[1], np.ones((count, 1)))
         return replace(examples, query=replace(examples.query, chunk=chunk))
+
+    def _examples(self, frames: Indices, length: int, speed: Floats) -> Examples:
+        """Faultless queries at `frames`, as if their demonstrations had run `speed` (B, 1) times as fast."""
+        asking = self._asking
+        nodes, history = asking.node_at[frames], asking.steps(HISTORY_S)
+        past = np.arange(-history, 1)
+
+        def sample(poses: Floats, offsets: Indices) -> Floats:
+            below, share = np.divmod(speed * offsets + (frames - asking.frame[nodes])[:, None], 1)
+            before, after = (poses.take(asking.frames(nodes, below.astype(int) + step), 0) for step in (0, 1))
+            return before + (after - before) * share[..., None, None].astype(np.float32)
+
+        truth = sample(asking.actions, np.arange(length))
+        query = Query(
+            states=sample(asking.states, past),
+            commands=sample(asking.actions, past - 1),
+            seen=np.minimum(frames - asking.frames(nodes, past[:1])[:, 0], history),
+            chunk=truth,
+            tasks=np.eye(self._task_count, dtype=np.float32)[asking.task[nodes]],
+            memory=np.full((len(frames), RETRIEVED), -1),
+        )
+        return Examples(query, truth, asking.progress[nodes], asking.task[nodes], np.ones(len(frames), bool))

@@ -16,7 +16,7 @@ SHARES = {"sound": 0.42, "veer": 0.17, "lag": 0.14, "scale": 0.14, "foreign": 0.
 
 def directions(fold: Fold, rng: np.random.Generator, count: int) -> Floats:
     """Random unit vectors (count, 1, A, C) over the joints."""
-    coordinates = fold.source.coordinates
+    coordinates = fold.graph.coordinates
     vectors = rng.normal(size=(count, 1, *coordinates.used.shape)) * coordinates.used
     vectors[..., coordinates.joints :] = 0
     return vectors / np.sqrt(np.square(vectors).sum((2, 3), keepdims=True))
@@ -31,10 +31,10 @@ def delay(query: Query, steps: Indices) -> Floats:
 
 def draw(fold: Fold, rng: np.random.Generator, count: int) -> Examples:
     """A training batch, with one chunk length."""
-    length = fold.source.usual_length
+    length = fold.usual_length
     if rng.random() < 0.5:
         length = round(np.exp(rng.uniform(np.log(2), np.log(max(HORIZON_S * fold.graph.fps, 2)))))
-    replayed = len(fold.replayed) and rng.random() < 0.6
+    replayed = fold.replayed and rng.random() < 0.6
     examples = fold.proposed(rng, count, length) if replayed else fold.demonstrated(rng, count, length, 0.15)
     return _mislead(fold, rng, _spoil(fold, rng, _vary(fold, rng, examples)))
 
@@ -77,7 +77,7 @@ def _vary(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples:
 
 def _spoil(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples:
     """Gives each query one of the faults in SHARES, on some or all of its arms."""
-    query, coordinates = examples.query, fold.source.coordinates
+    query, coordinates = examples.query, fold.graph.coordinates
     chunk, history = query.chunk, query.states.shape[1]
     count, length = chunk.shape[:2]
     kind = rng.choice(len(SHARES), count, p=list(SHARES.values()))
@@ -98,7 +98,7 @@ def _spoil(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples
     gain = np.where(
         often(0.85), rng.uniform(-0.3, 0.55, (count, 1, 1, 1)).clip(0), _sizes(rng, count, 1.8, 3)
     )
-    elsewhere = fold.source.poses(rng.choice(fold.frames, count), np.arange(length)[None].astype(float))
+    elsewhere = fold.demonstrated(rng, count, length).truth
     spoiled = {
         "sound": chunk,
         "veer": chunk + swerve * np.where(often(0.85), ramp ** _sizes(rng, count, 0.7, 1.6), 1),

@@ -30,8 +30,7 @@ def replay(policy: Policy, identity: str, robot: Robot, demonstrations: Sequence
     """
     filmed = [index for index, demo in enumerate(demonstrations) if demo.images]
     folder = _cache_folder(identity, robot, demonstrations)
-    firsts = np.cumsum([0] + [len(demo.states) for demo in demonstrations])
-    frames, chunks, checked = [], [], False
+    numbers, frames, chunks, checked = [], [], [], False
     for index in tqdm(filmed or range(len(demonstrations)), desc="Replaying"):
         demo, file = demonstrations[index], folder / f"{index}.safetensors"
         stride = min(max(round(STRIDE_S * demo.fps), 1), len(demo.states))
@@ -54,9 +53,10 @@ def replay(policy: Policy, identity: str, robot: Robot, demonstrations: Sequence
                 else " These demonstrations have no images; if it needs some, leave out --policy."
             )
             raise PolicyError(f"Replaying {demo.name} failed: {error}{hint}") from error
-        frames.append(firsts[index] + asked)
+        numbers += [index] * len(asked)
+        frames.append(asked)
         chunks += list(cached[..., : len(robot.action)])
-    return Proposals(np.concatenate(frames), _stack(chunks))
+    return Proposals(np.array(numbers), np.concatenate(frames), _stack(chunks))
 
 
 def _cache_folder(identity: str, robot: Robot, demonstrations: Sequence[Demonstration]) -> Path:

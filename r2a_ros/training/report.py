@@ -75,11 +75,11 @@ def make_report(
 
 
 def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[str, Examples]]:
-    examples = fold.proposed(rng, count, fold.source.usual_length)
+    examples = fold.proposed(rng, count, fold.usual_length)
     chunk = examples.query.chunk
     veer = VEER * directions(fold, rng, count) * np.linspace(0, 1, chunk.shape[1])[:, None, None]
     chunks = {
-        "as proposed" if len(fold.replayed) else "correct": chunk,
+        "as proposed" if fold.replayed else "correct": chunk,
         "veering": chunk + veer,
         "10 steps late": delay(examples.query, np.full(count, 10)),
         "shrunk to 0.3": chunk[:, :1] + 0.3 * (chunk - chunk[:, :1]),

@@ -18,7 +18,7 @@ from r2a_ros.training.examples import Fold, Proposals, Source
 from r2a_ros.training.fitting import fit_denoiser, fit_harmonizer, fit_retriever
 from r2a_ros.training.report import Report, make_report
 
-STEPS = 1500
+STEPS = 2000
 """The retriever's; the other networks train in proportion. Training time does not grow with the data."""
 HELD_OUT = 0.1
 FOLDS = 5
@@ -54,9 +54,10 @@ def _train(
     rng: np.random.Generator,
     steps: int,
 ) -> tuple[Model, Report]:
-    kept, held_out = split(number_tasks([demo.instruction for demo in demonstrations])[1], rng)
+    instructions, tasks = number_tasks([demo.instruction for demo in demonstrations])
+    kept, held_out = split(tasks, rng)
     scales = measure_scales(robot, [demonstrations[index] for index in kept])
-    source = Source(demonstrations, Coordinates(robot, **scales), proposals)
+    source = Source(demonstrations, tasks, Coordinates(robot, **scales), proposals)
     parts = [kept[start::FOLDS] for start in range(min(FOLDS, len(kept)))]
     folds = [Fold(source, part, np.setdiff1d(kept, part)) for part in parts]
     retriever = fit_retriever(folds, rng, steps)
@@ -66,7 +67,7 @@ def _train(
         Guide(test.graph, retriever.cpu(), harmonizer.cpu()), test, len(held_out), folds, rng
     )
 
-    groups = [np.flatnonzero(source.tasks == task) for task in range(len(source.instructions))]
+    groups = [np.flatnonzero(tasks == task) for task in range(len(instructions))]
     groups.append(np.arange(len(demonstrations)))
     starts = [
         Starts(robot, [demonstrations[index] for index in group], source.coordinates) for group in groups
