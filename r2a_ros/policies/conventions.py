@@ -54,11 +54,16 @@ class Conventions(Settings):
             raise ValueError("image_size is height and width in pixels, at most 4096")
         return self
 
+    @property
+    def required_cameras(self) -> list[str]:
+        """The robot's cameras that the policy is known to need."""
+        return [name for name in self.cameras or () if name not in self.optional_cameras]
+
 
 def load_conventions(kind: str, robot: Robot, config: str | Path | None = None) -> Conventions:
     """The first preset for this `kind` of policy that fits the robot, overlaid with the keys of `config`."""
     presets = (read_yaml(path) for path in sorted(share_path("config", "policies").glob(f"{kind}_*.yaml")))
-    content = next((preset for preset in presets if set(preset["cameras"]) <= set(robot.cameras)), {})
+    content = next((preset for preset in presets if _fits(Conventions(**preset), robot)), {})
     source: object = f"the default {kind} preset, with a policy config"
     if config:
         source = find_config("policy config", config, "policies")
@@ -71,10 +76,14 @@ def load_conventions(kind: str, robot: Robot, config: str | Path | None = None) 
     return conventions
 
 
+def _fits(conventions: Conventions, robot: Robot) -> bool:
+    return set(conventions.required_cameras) <= set(robot.cameras)
+
+
 def _check_names(conventions: Conventions, robot: Robot) -> None:
     actions = robot.action + robot.base
     for kind, names, choices in (
-        ("camera", conventions.cameras or (), robot.cameras),
+        ("camera", conventions.required_cameras, robot.cameras),
         ("state column", [*(conventions.state or ()), *conventions.state_units], robot.state),
         ("action column", conventions.action_units, actions),
         ("column", sum(conventions.groups.values(), ()), dict.fromkeys(robot.state + actions)),

@@ -64,7 +64,7 @@ class Gr00tClient(Client):
 
     def _ask(self, name: str, data: dict[str, Any], timeout_s: float) -> Any:
         if self._sockets is None:
-            socket = zmq.Context.instance().socket(zmq.REQ)
+            socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
             socket.linger, socket.immediate, socket.maxmsgsize = 0, 1, MAX_REPLY_BYTES
             # ZeroMQ hides a lost connection, and would wait out the deadline for a server that has died.
             self._sockets = socket, socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)

@@ -61,7 +61,7 @@ class Layout:
                 f"It wants the images {missing}, not {list(observation.images)}. "
                 "Name them under `cameras` in the policy config."
             )
-        nested = {
+        nested: dict[str, dict[str, Any]] = {
             "video": {key: observation.images[key][None, None] for key in self.video},
             "state": {key: observation.state[None, None, columns] for key, columns in self.state.items()},
         }

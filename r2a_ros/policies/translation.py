@@ -101,7 +101,7 @@ class Translator:
         if self.conventions.resize != "pad" or self.conventions.image_size != image.shape[:2]:
             return image
         for axis in (0, 1):
-            lit = image.any(axis=(1 - axis, 2))
+            lit = np.asarray(image.any(axis=(1 - axis, 2)))
             if bar := int(min(lit.argmax(), lit[::-1].argmax())):
                 return image.take(range(bar, len(lit) - bar), axis)
         return image

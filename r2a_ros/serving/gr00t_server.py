@@ -22,7 +22,7 @@ class Gr00tServer:
         self._proxy = proxy
         self._stopped = threading.Event()
         # Unlike upstream's REP socket, a ROUTER tells which client is asking.
-        self._socket = zmq.Context.instance().socket(zmq.ROUTER)
+        self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.ROUTER)
         self._socket.linger, self._socket.maxmsgsize = 0, MAX_REQUEST_BYTES
         try:
             self._socket.bind(endpoint(self._socket, host, port))

@@ -17,7 +17,7 @@ from r2a_ros.robot.action_spaces import joint_weights
 # Shares of the diagonal of the box that holds all demonstrated joint positions.
 JUMP = 0.08
 """An arm this far outside everything that the last chunk asked of it has been reset."""
-ON_PATH = 0.015
+ON_PATH = 0.01
 """The path to a start is never resumed further ahead of the arm than this."""
 STEP_MEMORY = 0.9
 
@@ -47,6 +47,7 @@ class Session:
         self._state: Floats = np.empty(0)
         self._sent: Floats = np.empty(0)
         self._path: Floats = np.empty(0)
+        self._along = 0
         self._misfit: Floats = np.empty(0)
 
     def answer(self, observation: Observation) -> Floats:
@@ -54,18 +55,19 @@ class Session:
         state = observation.state
         if not len(self._sent) or self._has_jumped(state):
             self._begin(observation)
-        was_rectifying = len(self._path) > 0
+        was_rectifying = self._along < len(self._path)
         if was_rectifying:
             self._policy.reset()
         # Even on the way to the start: that warms the policy up and gives the shape that the client expects.
         chunk = self._policy.infer(observation)
 
         steps = self._executed_steps(state)
-        if was_rectifying:
-            self._path = self._path[self._steps_along_path(state, steps) :]
-        if len(self._path):
+        if was_rectifying and steps:
+            self._advance_along_path(state, steps)
+        if self._along < len(self._path):
             sent = np.zeros_like(chunk)
-            sent[:, : self._path.shape[1]] = self._path.take(range(len(chunk)), axis=0, mode="clip")
+            ahead = self._along + np.arange(len(chunk))
+            sent[:, : self._path.shape[1]] = self._path.take(ahead, axis=0, mode="clip")
         else:
             if was_rectifying or not len(self._sent) or observation.instruction != self._instruction:
                 self._corrector.reset(observation.instruction)
@@ -78,6 +80,7 @@ class Session:
 
     def _begin(self, observation: Observation) -> None:
         self._sent = self._path = np.empty(0)
+        self._along = 0
         self._corrector.reset(observation.instruction)
         if self._settings.rectify:
             self._path = self._corrector.rectify(observation.state)
@@ -91,9 +94,8 @@ class Session:
         outside = joints - np.clip(joints, visited.min(axis=0), visited.max(axis=0))
         return bool(np.linalg.norm(outside * self._scale) > JUMP)
 
-    def _distances(self, state: Floats) -> Floats:
-        """From `state` to each step of the last chunk."""
-        return np.linalg.norm((self._sent[:, self._commanded] - state[self._measured]) * self._scale, axis=1)
+    def _distances(self, state: Floats, targets: Floats) -> Floats:
+        return np.linalg.norm((targets[:, self._commanded] - state[self._measured]) * self._scale, axis=1)
 
     def _executed_steps(self, state: Floats) -> int:
         """How much of the last chunk has been executed; none if the client has only asked again."""
@@ -103,16 +105,16 @@ class Session:
             return min(self._settings.steps, len(self._sent))
         # A still arm fits every step alike. Clients keep their habit, so earlier chunks decide then.
         earlier = self._misfit if len(self._misfit) == len(self._sent) else 0
-        self._misfit = STEP_MEMORY * earlier + self._distances(state) ** 2
+        self._misfit = STEP_MEMORY * earlier + self._distances(state, self._sent) ** 2
         return int(self._misfit.argmin()) + 1
 
-    def _steps_along_path(self, state: Floats, steps: int) -> int:
-        """As `steps`, but held to the measured pose, so that an arm that lags is never sent leaping ahead."""
-        if not steps:
-            return 0
-        distances = self._distances(state)
+    def _advance_along_path(self, state: Floats, steps: int) -> None:
+        """By `steps`, but held to the measured pose, so that an arm that lags is never sent leaping ahead."""
+        distances = self._distances(state, self._path[: self._along + len(self._sent)])
         furthest = np.flatnonzero(distances <= distances.min() + ON_PATH)[-1]
-        return int(np.clip(steps, distances.argmin() + 1, furthest + 1))
+        self._along = max(
+            self._along, int(np.clip(self._along + steps, distances.argmin() + 1, furthest + 1))
+        )
 
     def _observe_since(self, state: Floats, steps: int) -> None:
         """Rebuilds the unseen steps: joints follow their commands, bent to end at the measured `state`."""

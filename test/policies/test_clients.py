@@ -120,7 +120,7 @@ def test_openpi_gets_padded_channel_first_images_under_a_short_config(server, lo
     load(server.url, timeout_s=30).infer(observation)
     request = server.requests[0]
     assert request["prompt"] == observation.instruction
-    assert list(request["images"]) == ["cam_high", "cam_left_wrist", "cam_right_wrist"]
+    assert list(request["images"]) == list(observation.images)
     image = request["images"]["cam_high"]
     assert (image.shape, image.dtype) == ((3, 224, 224), np.uint8)
     assert np.flatnonzero(image.any(axis=(0, 2))).tolist() == list(range(28, 196))
