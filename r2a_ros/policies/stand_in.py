@@ -59,7 +59,7 @@ class StandInPolicy(Policy):
         cameras, columns = self._manifest.cameras, self._manifest.columns
         if not set(cameras) <= set(observation.images) or np.shape(observation.state) != (len(columns),):
             raise PolicyError(
-                f"The stand-in policy needs the simulation's cameras {list(cameras)} and {len(columns)} joints, "
+                f"The stand-in policy needs the simulated cameras {list(cameras)} and {len(columns)} joints, "
                 f"but got {list(observation.images)} and {np.size(observation.state)}. Use your own policy."
             )
         images = shrink([observation.images[name] for name in cameras])

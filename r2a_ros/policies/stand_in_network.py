@@ -75,7 +75,7 @@ class Locator(nn.Module):
             nn.Conv2d(_CHANNELS, _CHANNELS, 3, padding=2, dilation=2),
             nn.ReLU(),
         )
-        for layer in self.features[::2]:
+        for layer in list(self.features)[::2]:
             nn.init.kaiming_normal_(layer.get_parameter("weight"))
         self.queries = nn.Linear(_TEXT, cameras * _CHANNELS * 2)
         seen = cameras * (_CHANNELS + 3) + _TEXT

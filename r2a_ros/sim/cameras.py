@@ -27,7 +27,7 @@ class Cameras:
         except Exception as error:  # PyOpenGL reports a missing library in many ways.
             raise ConfigError(
                 f"The simulation cannot render without EGL ({error}). "
-                "Run: sudo apt install libegl1 libgl1 libgl1-mesa-dri"
+                "Run: sudo apt install libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri"
             ) from error
         self._model, self._data = model, mujoco.MjData(model)
         self._scene = mujoco.MjvScene(model, maxgeom=2 * model.ngeom)
@@ -40,13 +40,15 @@ class Cameras:
         self._data.qpos = positions
         for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
             stage(self._model, self._data)
-        return {name: self._draw(self._data, name) for name in CAMERAS}
+        return {name: self._draw(name) for name in CAMERAS}
 
-    def _draw(self, data: mujoco.MjData, name: str) -> Image:
+    def _draw(self, name: str) -> Image:
         camera = mujoco.MjvCamera()
         camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(name).id
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(self._model, data, mujoco.MjvOption(), None, camera, everything, self._scene)
+        mujoco.mjv_updateScene(
+            self._model, self._data, mujoco.MjvOption(), None, camera, everything, self._scene
+        )
         self._gl.make_current()
         viewport = mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
         mujoco.mjr_render(viewport, self._scene, self._context)

@@ -56,10 +56,10 @@ def landmarks_of(robot: Robot, demonstration: Demonstration) -> tuple[Floats, in
 
 def collect_views(robot: Robot, demonstrations: Sequence[Demonstration]) -> Views:
     """Decodes the demonstrations' images."""
-    frames = [range(0, len(demonstration.states), IMAGE_PERIOD) for demonstration in demonstrations]
     images, words, landmarks, before_grasp = [], [], [], []
-    for demonstration, steps in zip(demonstrations, frames, strict=True):
+    for demonstration in demonstrations:
         assert demonstration.images
+        steps = range(0, len(demonstration.states), IMAGE_PERIOD)
         truth, grasp = landmarks_of(robot, demonstration)
         images += [shrink([frame[name] for name in CAMERAS]) for frame in demonstration.images(steps)]
         words += [hash_words(demonstration.instruction)] * len(steps)
@@ -96,7 +96,7 @@ def _drop_words(words: Tensor) -> Tensor:
 def fit_locator(locator: Locator, views: Views, steps: int) -> None:
     """Teaches the locator the landmarks, with most weight where precision decides the grasp."""
     chances = 1.0 + 2.0 * views.before_grasp
-    bfloat16 = torch.cpu._is_avx512_bf16_supported()
+    bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # Elsewhere it is slower than float32.
 
     # A rough map from each camera's image to the table, learned along the way, tells the attention where
     # to look. Without it the locator recognises whole scenes instead of finding the item.
@@ -165,8 +165,8 @@ def fit_mover(mover: Mover, demonstrations: Sequence[Demonstration], found: Tens
 def train_stand_in(
     robot: Robot,
     demonstrations: Sequence[Demonstration],
-    locator_steps: int = 12_000,
-    mover_steps: int = 20_000,
+    locator_steps: int = 6_000,
+    mover_steps: int = 14_000,
 ) -> StandInPolicy:
     """A policy that imitates `demonstrations`."""
     torch.manual_seed(0)

@@ -16,10 +16,11 @@ FINGER_CLOSED, FINGER_OPEN = 0.0234, 0.057
 """Each finger's travel from the gripper's middle, in metres. The pads meet when closed."""
 POT_RADIUS = 0.085
 
+_Mesh = tuple[str, tuple[float, ...], tuple[float, ...]]
 _UPRIGHT = (0.5**0.5, 0.0, 0.0, 0.5**0.5)
 _UNTURNED = (1.0, 0.0, 0.0, 0.0)
 # For the mount and then each joint: the link's name and mass, and its meshes with their poses.
-_LINKS = (
+_LINKS: tuple[tuple[str, float, list[_Mesh]], ...] = (
     ("base", 1.0, [("1_base", (0, 0, 0), _UPRIGHT)]),
     ("shoulder", 0.8, [("2_shoulder", (0, 0, -0.003), _UPRIGHT)]),
     ("upper_arm", 0.8, [("3_upper_arm", (0, 0, 0), _UPRIGHT)]),

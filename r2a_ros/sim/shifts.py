@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from r2a_ros.arrays import Image
 from r2a_ros.errors import ConfigError, unknown
+from r2a_ros.sim.cameras import CAMERAS
 
 SHIFTS = ("none", "camera", "start", "language", "light", "background", "noise", "layout")
 STRENGTHS = (1, 2, 3, 4, 5)
@@ -46,7 +47,8 @@ class Appearance:
         self._rng = rng
         self._noise = strength if shift == "noise" else 0
         if shift == "camera":
-            self._move_camera(strength)
+            for name in CAMERAS:
+                self._move_camera(name, strength)
         elif shift == "light":
             self._change_light(strength)
         elif shift == "background":
@@ -61,9 +63,9 @@ class Appearance:
         grain = self._rng.standard_normal(image.shape[:2], np.float32)[..., None] * (5 * self._noise)
         return np.clip(blurred * np.float32(1 - fog) + (200 * fog + grain), 0, 255).astype(np.uint8)
 
-    def _move_camera(self, strength: int) -> None:
-        """Swings cam_high around the workspace by 2 degrees a step, and draws it back by 2% a step."""
-        camera = self._model.camera("cam_high")
+    def _move_camera(self, name: str, strength: int) -> None:
+        """Swings a camera around the workspace by 2 degrees a step, and draws it back by 2% a step."""
+        camera = self._model.camera(name)
         swing = Rotation.from_euler("z", self._rng.choice([-2, 2]) * strength, degrees=True)
         offset = swing.apply(camera.pos - _WORKSPACE_MIDDLE)
         camera.pos = _WORKSPACE_MIDDLE + offset * (1 + 0.02 * strength)

@@ -1,0 +1,155 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from r2a_ros import Corrector
+from r2a_ros.cli.main import main
+from r2a_ros.config import share_path
+from r2a_ros.errors import PlanningError, PolicyError
+from r2a_ros.evaluation.episode import EpisodeRunner
+from r2a_ros.evaluation.summary import to_table
+from r2a_ros.evaluation.trials import METHODS, Outcome, Trial, plan_trials
+from r2a_ros.policies.loading import load_policy
+from r2a_ros.policies.policy import Policy
+from r2a_ros.sim.simulation import Simulation
+from r2a_ros.sim.tasks import TASKS
+
+
+class Scripted(Policy):
+    def __init__(self, answer):
+        self.answer, self.seen = answer, []
+
+    def infer(self, observation):
+        self.seen.append(observation.state)
+        return self.answer(observation)
+
+
+@pytest.fixture(scope="module")
+def simulation():
+    simulation = Simulation()
+    yield simulation
+    simulation.close()
+
+
+@pytest.fixture(scope="module")
+def corrector(simulation):
+    return Corrector.load(share_path("models", "aloha_sim"), simulation.robot)
+
+
+@pytest.fixture(scope="module")
+def stand_in(simulation):
+    return load_policy("demo", simulation.robot)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("delay_s", [0.03, 0.4])
+def test_the_stand_in_solves_each_task_without_starving(simulation, stand_in, task, delay_s):
+    outcome = EpisodeRunner(simulation, stand_in).run(Trial("none", "policy", task, 0, delay_s=delay_s))
+    assert outcome.success and outcome.starved_ticks == 0
+
+
+@pytest.mark.parametrize("method", ["start", "r2a"])
+def test_the_policy_takes_over_near_a_demonstrated_start(simulation, stand_in, corrector, method):
+    policy = Scripted(stand_in.infer)
+    outcome = EpisodeRunner(simulation, policy, corrector).run(Trial("start", method, "hand_over", 0, 5))
+    joints = simulation.robot.state_index(simulation.robot.joints)
+    at_warm_up, at_first_step = (
+        np.linalg.norm((corrector.starts - state)[:, joints], axis=1).min() for state in policy.seen[:2]
+    )
+    assert at_warm_up > 1.5 and at_first_step < 0.3
+    assert outcome.success
+
+
+def test_an_episode_repeats_exactly(simulation, stand_in, corrector):
+    runner, trial = (
+        EpisodeRunner(simulation, stand_in, corrector),
+        Trial("noise", "r2a", "banana_to_pot", 1, 1),
+    )
+    first, commands = runner.run(trial), runner.trace.commands
+    runner.run(Trial("layout", "r2a", "hand_over", 2, 1))
+    assert runner.run(trial) == first and np.array_equal(runner.trace.commands, commands)
+
+
+def test_a_chunk_takes_over_only_after_its_delay(simulation, stand_in):
+    runner = EpisodeRunner(simulation, stand_in)
+    runner.run(Trial("none", "policy", "banana_to_pot", 0, delay_s=0.4))
+    assert runner.trace.switches[0] == 20
+    assert not np.ptp(runner.trace.commands[:20], axis=0).any()
+
+
+def test_a_policy_that_stands_still_runs_out_of_time(simulation):
+    still = Scripted(lambda observation: np.tile(observation.state, (50, 1)))
+    outcome = EpisodeRunner(simulation, still).run(Trial("none", "policy", "hand_over", 0))
+    assert (outcome.success, outcome.reason, outcome.seconds) == (False, "time_limit", 20)
+
+
+def test_a_refused_path_fails_the_episode_with_its_reason(simulation, stand_in, corrector, monkeypatch):
+    def refuse(state):
+        raise PlanningError("Boxed in.")
+
+    monkeypatch.setattr(corrector, "rectify", refuse)
+    outcome = EpisodeRunner(simulation, stand_in, corrector).run(Trial("start", "r2a", "hand_over", 0))
+    assert (outcome.success, outcome.reason, outcome.detail) == (False, "rectifier_failed", "Boxed in.")
+
+
+def test_an_unreachable_policy_is_an_error_and_not_a_low_score(simulation):
+    def fail(observation):
+        raise PolicyError("Gone.")
+
+    with pytest.raises(PolicyError):
+        EpisodeRunner(simulation, Scripted(fail)).run(Trial("none", "policy", "hand_over", 0))
+
+
+@given(st.integers(1, 40), st.integers(0, 10**6), st.lists(st.sampled_from(METHODS), min_size=1))
+def test_every_method_meets_the_same_scenes_once(episodes, seed, methods):
+    trials = plan_trials(["none", "light"], methods, episodes, seed)
+    scenes = {replace(trial, method="") for trial in trials}
+    assert len(scenes) == 2 * episodes
+    assert len(trials) == len(set(trials)) == len(scenes) * len(set(methods))
+
+
+def test_the_table_counts_wins_and_losses_by_scene():
+    results = {"policy": [True, False, False, True], "r2a": [False, True, True, True]}
+    outcomes = [
+        Outcome(Trial("light", method, "hand_over", seed), success, 1.0, "", "", 0)
+        for method, successes in results.items()
+        for seed, success in enumerate(successes)
+    ]
+    assert to_table(outcomes).splitlines()[-1] == "| light | 2/4    | 3/4 (+2 -1) |"
+
+
+def test_the_command_prints_a_table_and_writes_json(tmp_path, capsys):
+    path = tmp_path / "new" / "results.json"
+    arguments = ["--shifts", "none, start", "--methods", "policy", "--episodes", "1", "--seed", "3"]
+    assert main(["eval", *arguments, "--jobs", "1", "--json", str(path)]) == 0
+    rows = json.loads(path.read_text())
+    assert [(row["shift"], row["method"], row["task"], row["seed"]) for row in rows] == [
+        (shift, "policy", "banana_to_pot", 3) for shift in ("none", "start")
+    ]
+    printed = capsys.readouterr().out
+    assert "stand-in" in printed and f"{sum(row['success'] for row in rows)}/2" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--shifts", "camra"], "Did you mean 'camera'"),
+        (["--methods", "knn"], "Choose from: policy, start, r2a"),
+        (["--methods", ""], "at least one"),
+        (["--episodes", "0"], "from 1 to"),
+        (["--seed", "-1"], "0 or more"),
+        (["--strength", "0"], "1 to 5"),
+        (["--delay", "nan"], "delay from 0"),
+        (["--jobs", "0"], "1 or more"),
+        (["--model", "absent", "--jobs", "1"], "not a model folder"),
+    ],
+)
+def test_wrong_arguments_are_explained_and_keep_earlier_results(tmp_path, capsys, arguments, message):
+    path = tmp_path / "results.json"
+    path.write_text("earlier")
+    assert main(["eval", *arguments, "--json", str(path)]) == 1
+    assert message in capsys.readouterr().err and path.read_text() == "earlier"
