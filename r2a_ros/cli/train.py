@@ -41,8 +41,11 @@ def read_demonstrations(
     demonstrations, copies = without_copies(corpus.demonstrations, known)
     for line in [f"{skipped.name}: {skipped.reason}" for skipped in corpus.skipped] + copies:
         print(f"Skipped {line}")
-    for note in corpus.notes:
-        print(f"Note: {note}")
+    sources: dict[str, list[str]] = {}
+    for source, _, note in (line.partition(": ") for line in corpus.notes):
+        sources.setdefault(note, []).append(source)
+    for note, (first, *others) in sources.items():
+        print(f"Note: {first}{f' and {len(others)} more' if others else ''}: {note}")
     frames = sum(len(demo.states) for demo in demonstrations)
     print(f"Read {len(demonstrations)} demonstration(s), {frames:,} frames.", flush=True)
     return demonstrations
@@ -52,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.method.store import check_destination, write_model
     from r2a_ros.policies.loading import load_policy, redact
     from r2a_ros.robot.description import load_robot
-    from r2a_ros.training.corpus import require_learnable
+    from r2a_ros.training.corpus import MIN_DEMONSTRATIONS, require_learnable
 
     if args.policy_config and not args.policy:
         raise ConfigError("--policy-config describes a policy. Give its URL with --policy too.")
@@ -75,5 +78,7 @@ def run(args: argparse.Namespace) -> int:
     model, report = train(robot, demonstrations, proposals, args.seed)
     manifest = write_model(out, model)
     print(report)
+    if len(demonstrations) < MIN_DEMONSTRATIONS * len(manifest.instructions):
+        print(f"Note: each wording is a task, and some have fewer than {MIN_DEMONSTRATIONS} demonstrations.")
     print(f"Wrote {out}: {len(demonstrations)} demonstrations of {len(manifest.instructions)} task(s).")
     return 0

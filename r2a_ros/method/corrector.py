@@ -64,7 +64,8 @@ class Corrector:
         self._matcher = InstructionMatcher(self.instructions)
         self._widths = {len(self.robot.action), len(self.robot.action + self.robot.base)}
         self._match: Match | None = None
-        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=round(HISTORY_S * self.fps) + 1)
+        self._span = round(HISTORY_S * self.fps) + 1
+        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=self._span)
         self._step = 0
         self._answers: dict[int, Indices] = {}
 
@@ -158,10 +159,6 @@ class Corrector:
             demonstrations=tuple(self._model.demonstrations[index].name for index in retrieved),
         )
 
-    @property
-    def _span(self) -> int:
-        return self._history.maxlen or 1
-
     @cached_property
     def _guide(self) -> "Guide":
         # Imported here so that a process that only rectifies never loads torch_geometric.
@@ -187,7 +184,7 @@ class Corrector:
 
     def _find_starts(self) -> Starts:
         match = self._episode()
-        wanted = np.flatnonzero((self._tasks == match.tasks.argmax()) | (match.familiarity == 0))
+        wanted = np.flatnonzero((self._tasks == match.tasks.argmax()) | (match.familiarity == 0)).tolist()
         return Starts(self.robot, [self._model.demonstrations[index] for index in wanted], self._coordinates)
 
 

@@ -107,7 +107,8 @@ class MotionGraph:
         """Trees over the keys' principal components: one for each task and, under None, one for all."""
         nodes = np.arange(len(self))
         poses = self.actions[self.frames(nodes, np.array([-1, -1 - self.steps(LOOK_BACK_S)]))]
-        self._axes = np.linalg.eigh(np.cov(poses.reshape(len(self), -1).T))[1][:, -KEY_SIZE:]
+        centred = (poses - poses.mean(0)).reshape(len(self), -1)
+        self._axes = np.linalg.eigh(centred.T @ centred)[1][:, -KEY_SIZE:]
         keys = self.key(poses[:, 0], poses[:, 1])
         groups = {None: nodes, **{task: nodes[self.task == task] for task in np.unique(self.task).tolist()}}
         self._trees = {task: (_tree(keys[members]), members) for task, members in groups.items()}

@@ -51,7 +51,7 @@ def as_action(robot: Robot, state: Floats, others: Floats) -> Floats:
     """The action that holds `state`; columns that no state measures come from the action `others`."""
     measured = [name for name in robot.action if name in robot.state]
     action = np.array(others, float)
-    action[robot.action_index(measured)] = state[robot.state_index(measured)]
+    action[..., robot.action_index(measured)] = state[..., robot.state_index(measured)]
     return action
 
 
@@ -63,7 +63,8 @@ class Starts:
     """
 
     def __init__(self, robot: Robot, demonstrations: Sequence[Demonstration], coordinates: Coordinates):
-        self.poses = np.stack([as_action(robot, demo.states[0], demo.actions[0]) for demo in demonstrations])
+        states, actions = zip(*((demo.states[0], demo.actions[0]) for demo in demonstrations), strict=True)
+        self.poses = as_action(robot, np.array(states), np.array(actions))
         self.joints = self.poses[:, coordinates.joint_columns]
         tolerance = JOINT_TOLERANCE * coordinates.unit
         self.mean, self.spread = self.joints.mean(0), self.joints.std(0) + tolerance / 10
@@ -71,7 +72,7 @@ class Starts:
         self.low, self.high = self.joints.min(0), self.joints.max(0)
         self._margin = self.joints.std(0) + tolerance
         self._tree = KDTree(self.joints)
-        gaps = self._tree.query(self.joints, 2)[0][:, 1] if len(self.joints) > 1 else np.zeros(1)
+        gaps = np.ravel(self._tree.query(self.joints, [2])[0]) if len(self.joints) > 1 else np.zeros(1)
         self._radius = np.quantile(gaps, 0.95) + tolerance
 
     def nearest(self, joints: Floats, count: int) -> Floats:
@@ -97,16 +98,16 @@ class Rectifier:
         columns = self._coordinates.joint_columns
         nearest = starts.nearest(state[self._robot.state_index(self._robot.joints)], 3)
         here = as_action(self._robot, state, nearest[0])
+        grippers = self._strange_grippers(here, starts)
         if not starts.resemble(here[columns]):
             sampled = self.denoise(here[columns], starts)
             goals = [sampled, *nearest[:, columns]] if starts.resemble(sampled) else list(nearest[:, columns])
-        elif len(self._strange_grippers(here, starts)):
+        elif len(grippers):
             goals = [here[columns]]
         else:
             return np.empty((0, len(here)))
 
-        failures = []
-        goal, grippers = here.copy(), self._strange_grippers(here, starts)
+        goal, failures = here.copy(), []
         for joints in goals:
             goal[columns] = joints
             goal[grippers] = starts.nearest(joints, 1)[0, grippers]

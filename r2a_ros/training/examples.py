@@ -58,7 +58,8 @@ class Fold:
     def __init__(self, source: Source, asking: Indices, answering: Indices) -> None:
         self.graph, self._asking = source.graph(answering), source.graph(asking)
         self._task_count = source.tasks.max() + 1
-        self._frames, self._chunks = np.empty(0, int), np.empty(0)
+        self._frames: Indices = np.empty(0, int)
+        self._chunks: Floats = np.empty(0)
         if proposals := source.proposals:
             lengths = [len(source.demonstrations[number].states) for number in asking]
             first = np.full(len(source.demonstrations), -1)
@@ -100,7 +101,7 @@ class Fold:
             commands=sample(asking.actions, past - 1),
             seen=np.minimum(frames - asking.frames(nodes, past[:1])[:, 0], history),
             chunk=truth,
-            tasks=np.eye(self._task_count, dtype=np.float32)[asking.task[nodes]],
+            tasks=(asking.task[nodes, None] == np.arange(self._task_count)).astype(np.float32),
             memory=np.full((len(frames), RETRIEVED), -1),
         )
         return Examples(query, truth, asking.progress[nodes], asking.task[nodes], np.ones(len(frames), bool))

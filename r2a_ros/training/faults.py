@@ -80,7 +80,7 @@ def _spoil(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples
     query, coordinates = examples.query, fold.graph.coordinates
     chunk, history = query.chunk, query.states.shape[1]
     count, length = chunk.shape[:2]
-    kind = rng.choice(len(SHARES), count, p=list(SHARES.values()))
+    kind = rng.choice(len(SHARES), (count, 1, 1, 1), p=list(SHARES.values()))
     ramp = np.linspace(0, 1, length)[:, None, None]
 
     def often(share: float) -> np.ndarray:
@@ -107,7 +107,6 @@ def _spoil(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples
         "foreign": chunk[:, :1] + elsewhere - elsewhere[:, :1],
         "displaced": chunk + 1.5 * swerve,
     }
-    kind = kind[:, None, None, None]
     chunk = np.where(columns, np.choose(kind, [spoiled[name] for name in SHARES]), chunk)
 
     # A displaced arm has really gone astray, so its history shows it, and the truth leads back in a second.

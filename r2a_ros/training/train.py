@@ -70,7 +70,8 @@ def _train(
     groups = [np.flatnonzero(tasks == task) for task in range(len(instructions))]
     groups.append(np.arange(len(demonstrations)))
     starts = [
-        Starts(robot, [demonstrations[index] for index in group], source.coordinates) for group in groups
+        Starts(robot, [demonstrations[index] for index in group.tolist()], source.coordinates)
+        for group in groups
     ]
     denoiser = fit_denoiser(starts, rng, steps).cpu()
 
