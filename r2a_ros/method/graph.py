@@ -115,7 +115,8 @@ class MotionGraph:
 
 
 def _tree(points: Floats) -> KDTree:
-    return KDTree(points, leafsize=32, balanced_tree=False)
+    # Plain midpoint splits suit motion, which clusters tightly; the defaults search several times slower.
+    return KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
 
 
 def _across(points: Floats, group: Indices, count: int) -> Indices:
