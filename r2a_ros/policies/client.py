@@ -128,7 +128,7 @@ class ManagedPolicy(Policy):
                 if isinstance(error, TimeoutError):
                     raise PolicyError(
                         f"The policy {self._url} did not answer within {timeout_s:g} s. "
-                        f"Check that it is healthy, or raise `{key}` in the policy config."
+                        f"Check its health and protocol, or raise `{key}` in the policy config."
                     ) from None
                 if not remote:
                     raise self._explain(error) from error

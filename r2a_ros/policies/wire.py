@@ -59,7 +59,7 @@ def unpack(data: bytes, encoding: Encoding) -> tuple[Any, Encoding]:
     loads = json.loads if encoding == "json_numpy" else msgpack.unpackb
     try:
         return loads(data, object_hook=decode), encoding
-    except (ValueError, TypeError, KeyError, RecursionError, MemoryError) as error:
+    except Exception as error:  # A damaged .npy header can raise almost anything.
         raise PolicyError(
             f"A message could not be decoded ({error!r}). Check that both ends speak the same protocol."
         ) from error

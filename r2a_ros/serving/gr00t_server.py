@@ -23,7 +23,8 @@ class Gr00tServer:
         self._stopped = threading.Event()
         # Unlike upstream's REP socket, a ROUTER tells which client is asking.
         self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.ROUTER)
-        self._socket.linger, self._socket.maxmsgsize = 0, MAX_REQUEST_BYTES
+        self._socket.setsockopt(zmq.LINGER, 0)
+        self._socket.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
         try:
             self._socket.bind(endpoint(self._socket, host, port))
         except zmq.ZMQError as error:

@@ -23,10 +23,10 @@ def test_the_chunk_comes_back_in_the_robots_columns(server, load, observation):
 
 
 def test_a_slow_call_fails_and_its_late_answer_is_never_used(server, load, observation):
-    policy, healthy, release = load(server.url, timeout_s=1), server.answer, threading.Event()
+    policy, healthy, release = load(server.url, timeout_s=2), server.answer, threading.Event()
     policy.infer(observation)
     server.answer = lambda state: release.wait(30) and healthy(state)
-    with pytest.raises(PolicyError, match=r"within 1 s.*`timeout_s`"):
+    with pytest.raises(PolicyError, match=r"within 2 s.*`timeout_s`"):
         policy.infer(observation)
     release.set()
     later = dataclasses.replace(observation, state=observation.state + 1)

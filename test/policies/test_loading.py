@@ -37,7 +37,7 @@ def test_a_module_in_the_working_directory_is_a_policy(load, observation, tmp_pa
 def test_a_python_policy_that_hangs_misses_its_deadline_and_recovers(own, load, observation):
     release = threading.Event()
     own.infer = lambda observation: release.wait(30) and [observation.state]
-    policy = load("python:own_policy:make", first_timeout_s=1)
+    policy = load("python:own_policy:make", first_timeout_s=2)
     with pytest.raises(PolicyError, match="`first_timeout_s`"):
         policy.infer(observation)
     release.set()

@@ -204,6 +204,8 @@ def test_a_flat_batch_is_one_robot_a_row_and_is_answered_in_its_own_form(encodin
 
 def test_gr00t_refuses_kill_and_nonsense_and_stays_up(serve, ask):
     port = serve("gr00t").port
+    with socket.create_connection(("127.0.0.1", port)) as mistaken:
+        mistaken.sendall(b"POST /act HTTP/1.1\r\n" + bytes(500))
     for message in (msgpack.packb({"endpoint": "kill"}), b"\xc1", msgpack.packb([1]), msgpack.packb({})):
         assert "error" in ask(port, message)[0]
     assert ask(port, msgpack.packb({"endpoint": "ping"}))[0]["status"] == "ok"
