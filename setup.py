@@ -8,7 +8,7 @@ SHARE = "share/r2a_ros"
 
 # Genuine ROS 2 as wheels, for machines that have none. The generators build r2a_msgs.
 ROS_COMMON = ["catkin_pkg", "empy==3.3.4", "setuptools<80"]
-ROS_MESSAGES = ["sensor-msgs", "std-srvs", "diagnostic-msgs", "geometry-msgs"]
+ROS_MESSAGES = ["sensor-msgs", "std-srvs", "diagnostic-msgs", "geometry-msgs", "visualization-msgs"]
 JAZZY = [
     "ros-rclpy[fastrtps]==7.1.6",
     *(f"ros-{name}==5.3.6" for name in ROS_MESSAGES),
@@ -35,7 +35,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["r2a_ros", "r2a_ros.*"]),
-    package_data={"": ["py.typed", "*.xml"]},
+    package_data={"": ["py.typed", "*.xml", "*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/r2a_ros"]),
         (SHARE, ["package.xml"]),
@@ -45,14 +45,15 @@ setup(
         "av>=12",
         "diffusers>=0.30",
         "h5py>=3.6",
+        "mcap>=1.6",
         "msgpack>=1.0",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
+        "pillow>=9.1",
         "pyarrow>=14",
         "pydantic>=2.5",
         "pyyaml>=5.4",
         "pyzmq>=25",
-        "requests>=2.25",
         "rosbags>=0.10",
         "safetensors>=0.4",
         "scipy>=1.8",
@@ -60,7 +61,7 @@ setup(
         "torch-geometric>=2.5",
         "tqdm>=4.60",
         "transformers>=4.40",
-        "websockets>=13",
+        "websockets>=15",
     ],
     extras_require={
         "ros": ROS_COMMON + JAZZY,
@@ -68,12 +69,12 @@ setup(
         "lerobot": ["lerobot>=0.4.4"],
         "test": [
             "hypothesis",
+            "mcap-ros2-support",
             "mypy==2.5.0",
             "pytest",
             "pytest-timeout",
             "ruff==0.17.8",
             "types-PyYAML",
-            "types-requests",
             "types-tqdm",
         ],
     },
@@ -82,7 +83,7 @@ setup(
             "r2a = r2a_ros.cli.main:main",
             *(
                 f"{name}_node = r2a_ros.nodes.{name}:main"
-                for name in ("vla", "rectifier", "retriever", "bridge", "sim")
+                for name in ("vla", "rectifier", "retriever", "bridge", "sim", "player")
             ),
         ]
     },

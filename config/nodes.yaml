@@ -3,8 +3,9 @@
 
 nodes:
   sim_node:
-    simulation_only: true
     parameters: [robot, task, seed, shift, strength, camera_rate_hz]
+  player_node:
+    parameters: [robot, bag, rate, loop, instruction]
   vla_node:
     parameters: [robot, model, mode, policy, policy_config, policy_rate_hz]
   rectifier_node:
@@ -12,7 +13,8 @@ nodes:
   retriever_node:
     parameters: [robot, model, mode]
   bridge_node:
-    parameters: [robot, model, mode, dry_run, speed, episode_timeout_s, command_rate_hz, query_period_s,
+    parameters: [robot, model, mode, policy, record, bag, dry_run, speed,
+                 episode_timeout_s, command_rate_hz, query_period_s,
                  joint_timeout_s, image_timeout_s, reply_timeout_s, warm_up_timeout_s, node_timeout_s,
                  tracking_error_rad, tracking_timeout_s, base_speed_m_s, base_turn_rad_s]
 
@@ -44,6 +46,9 @@ parameters:
   nodes:
     default: ""
     description: The nodes to start here, separated by commas; empty starts all. For two machines, or to restart one node.
+  record:
+    default: ""
+    description: A new folder to record a bag into.
   dry_run:
     default: false
     description: Run everything, but send nothing to the motors.
@@ -117,3 +122,16 @@ parameters:
     default: 10.0
     range: [2.5, 50]
     description: Frames per simulated second from each simulated camera.
+  bag:
+    default: ""
+    description: A bag to play in place of the robot, as a dry run. Its own robot, model, mode and policy become the defaults.
+  rate:
+    default: 1.0
+    range: [0.05, 10]
+    description: The top speed at which the bag is played.
+  loop:
+    default: false
+    description: Play the bag again and again.
+  instruction:
+    default: ""
+    description: The task to run while the bag plays; by default, the recorded ones.

@@ -8,7 +8,8 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 
 from r2a_ros.errors import unknown
 from r2a_ros.nodes.interfaces import ensure_built
-from r2a_ros.nodes.stack import CONFIGURATION_FAILED, processes
+from r2a_ros.nodes.process import CONFIGURATION_FAILED, FINISHED
+from r2a_ros.nodes.stack import processes
 from r2a_ros.parameters import declarations
 
 
@@ -43,4 +44,5 @@ def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
 
 
 def _ended(event: Any, _: LaunchContext) -> Shutdown | None:
-    return Shutdown(reason="A node could not start.") if event.returncode == CONFIGURATION_FAILED else None
+    reasons = {CONFIGURATION_FAILED: "A node could not start.", FINISHED: "The bag has ended."}
+    return Shutdown(reason=reasons[event.returncode]) if event.returncode in reasons else None

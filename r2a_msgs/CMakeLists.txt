@@ -9,6 +9,8 @@ find_package(sensor_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   action/RunTask.action
   msg/ActionChunk.msg
+  msg/ControlEvent.msg
+  msg/ControlStep.msg
   msg/Heartbeat.msg
   msg/History.msg
   msg/Observation.msg

@@ -25,7 +25,6 @@ class NodeDescription(Settings):
     """One executable, and the parameters that it takes."""
 
     parameters: tuple[str, ...]
-    simulation_only: bool = False
 
 
 class Declarations(Settings):

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from r2a_ros.demos.bags import Bag, typestore
+from r2a_ros.evaluation.bag_writer import BagWriter
 from r2a_ros.robot.description import load_robot
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -21,3 +23,25 @@ def outside_data():
 @pytest.fixture(scope="session")
 def robot():
     return load_robot("mobile_aloha")
+
+
+@pytest.fixture(scope="session")
+def recorded_run():
+    """A small bag of the demo's corrected episode. scripts/record_test_bag makes it."""
+    return Path(__file__).parent / "data" / "run"
+
+
+@pytest.fixture
+def edited_run(recorded_run, tmp_path):
+    """Copies that bag through `edit(topic, message)`, which changes a message in place or drops it with False."""
+
+    def copy(edit):
+        bag, writer = Bag(recorded_run), BagWriter(tmp_path / "edited")
+        for topic, time_s, message in bag.read(bag.types):
+            if edit(topic, message) is not False:
+                data = typestore().serialize_cdr(message, bag.types[topic])
+                writer.add(topic, bag.types[topic], round(time_s * 1e9), bytes(data))
+        writer.close()
+        return tmp_path / "edited"
+
+    return copy

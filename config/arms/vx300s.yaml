@@ -65,7 +65,8 @@ links:
       [0.084, -0.012, 0.018, 0.019], [0.101, -0.006, -0.019, 0.018], [0.104, -0.007, 0.008, 0.019],
       [0.121, -0.006, 0, 0.018], [0.138, 0, 0, 0.017]]
 
-# The pairs of one arm's links that can meet within the joint limits.
+# The pairs of one arm's links to check. The upper arm and the forearm are left to the elbow's limit: they lie
+# against each other in the sleep pose, and their hulls can meet once the elbow is past 1.45.
 self_collisions: [
   [base, upper_forearm], [base, lower_forearm], [base, wrist], [base, gripper], [base, left_finger], [base, right_finger],
   [shoulder, lower_forearm], [shoulder, wrist], [shoulder, gripper], [shoulder, left_finger], [shoulder, right_finger],

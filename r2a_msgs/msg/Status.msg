@@ -24,6 +24,7 @@ string mode
 float32 elapsed_s
 float32 progress
 float32 confidence
+float32 gate  # the largest in the last chunk
 float32 latency_s
 uint32 starved_ticks
 

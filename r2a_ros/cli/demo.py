@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shift", default="start", help="how the scene differs from the demonstrations")
     parser.add_argument("--strength", default=5, help="how much, from 1 to 5")
     parser.add_argument("--seed", default=0, help="which scene")
+    parser.add_argument("--record", default="", metavar="DIR", help="also record a bag into this new folder")
     parser.add_argument(
         "--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="for the video and log"
     )
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.sim.simulation import Simulation
 
     scene = {name: getattr(args, name) for name in ("task", "seed", "shift", "strength")}
-    wanted, values = processes(scene), resolve(scene)
+    wanted, values = processes(scene | {"record": args.record}), resolve(scene)
     task, seed, shift, strength = (values[name] for name in scene)
     Simulation().reset(task, seed, shift, strength)  # Names a wrong task or shift before anything starts.
     ensure_built()

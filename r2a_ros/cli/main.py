@@ -18,6 +18,8 @@ COMMANDS = {
     "train": "fit an R2A model to demonstrations",
     "add": "put new demonstrations into a model without retraining",
     "eval": "run paired episodes in simulation",
+    "replay": "run a recording through the corrector and the command loop again",
+    "report": "make an HTML page from a recording or an evaluation",
     "serve": "put R2A in front of a policy, as an openpi or GR00T server",
 }
 

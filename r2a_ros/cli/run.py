@@ -49,5 +49,6 @@ def _describe(status: Any) -> str:
         return f"Waiting for the stack. {status.obstacle if status else ''}"
     return (
         f"{status.phase:10} {status.elapsed_s:5.1f} s  progress {status.progress:4.0%}  "
-        f"confidence {status.confidence:4.0%}  latency {status.latency_s * 1000:3.0f} ms  clamps {status.clamps}"
+        f"confidence {status.confidence:4.0%}  gate {status.gate:.2f}  "
+        f"latency {status.latency_s * 1000:3.0f} ms  clamps {status.clamps}"
     )

@@ -27,7 +27,6 @@ def run(args: argparse.Namespace) -> int:
     wanted = processes(parse_arguments(args.arguments))
     ensure_built()
     with contextlib.suppress(KeyboardInterrupt), supervise(wanted) as supervisor:
-        while True:
-            supervisor.check()
+        while supervisor.check():
             time.sleep(0.1)
     return 0

@@ -37,7 +37,8 @@ class Controller:
     """Owns the episode, and turns chunks into safe commands.
 
     `cameras` and `sources` are the ones whose images and heartbeats are watched. `fault` stays set, and
-    refuses all motion, until `reset`. `last_hold` is why the robot last stopped.
+    refuses all motion, until `reset`. `last_hold` is why the robot last stopped. `anchored` says that
+    the motors hold the guard's last command.
     """
 
     def __init__(
@@ -57,9 +58,9 @@ class Controller:
         self.last_hold: Hold | None = None
         self.uses_base = False
         self._timeline = Timeline(robot, settings.period_s, settings.speed)
-        self._history_fps, self._next_episode = history_fps, first_episode
+        self._history_fps, self.next_episode = history_fps, first_episode
         self._joints = robot.action_index(robot.joints)
-        self._has_commanded = self._sending = False
+        self.anchored = self._sending = False
         self._blocked_s = self._resting_s = 0.0
         self._must_give_way = False
 
@@ -89,9 +90,9 @@ class Controller:
         self.hold(Hold(Reason.REPLACED, "Another request took its place."))
         timeout_s = timeout_s or self.settings.episode_timeout_s / self.settings.speed
         self.episode = Episode(
-            self._next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps
+            self.next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps
         )
-        self._next_episode += 1
+        self.next_episode += 1
         self.last_hold, self._must_give_way = None, False
         return self.episode
 
@@ -153,7 +154,7 @@ class Controller:
         if self.episode and (hold := jump or self._check(self.episode, now)):
             self.hold(hold)
         if jump:
-            self._has_commanded = False  # Time has been lost, and with it the robot may have moved.
+            self.anchored = False  # Time has been lost, and with it the robot may have moved.
         if not self._sending:
             self._follow_robot()
         tick = self._ask(self.episode, now) if self.episode else Tick()
@@ -166,7 +167,7 @@ class Controller:
             now
         ):
             return hold
-        if self._has_commanded and (hold := self.watchdog.check_tracking(now, self.guard.motion.pose)):
+        if self.anchored and (hold := self.watchdog.check_tracking(now, self.guard.motion.pose)):
             self._must_give_way = True
             return hold
         self._blocked_s = max(
@@ -187,9 +188,9 @@ class Controller:
         self._blocked_s = 0.0
         away = np.abs(self.watchdog.pose - self.guard.motion.pose)[self._joints].max()
         between_chunks = self.episode is not None and self.episode.has_chunk
-        if not between_chunks and (away > MOVED_RAD or (self.episode and not self._has_commanded)):
+        if not between_chunks and (away > MOVED_RAD or (self.episode and not self.anchored)):
             self.guard.place(self.watchdog.pose.copy())
-            self._has_commanded = False
+            self.anchored = False
 
     def _ask(self, episode: Episode, now: float) -> Tick:
         if episode.paused:
@@ -247,7 +248,7 @@ class Controller:
             guard.brake()
         else:
             guard.follow(*target)
-        self._has_commanded = not self.settings.dry_run
+        self.anchored = not self.settings.dry_run
         return Command(guard.motion.pose, guard.base)
 
     def _give_way(self) -> None:

@@ -31,6 +31,18 @@ class Watchdog:
         self._tracking_since = np.full(len(self._joints), math.inf)
         self._last_tick: float | None = None
 
+    @property
+    def input_times(self) -> list[float]:
+        """When each arm, camera and source was last heard from."""
+        return [*self.joint_times.values(), *self.image_times.values(), *self.heartbeat_times.values()]
+
+    @input_times.setter
+    def input_times(self, values: list[float]) -> None:
+        rest = iter(values)
+        self.joint_times = {arm: next(rest) for arm in self.joint_times}
+        self.image_times = {camera: next(rest) for camera in self.image_times}
+        self.heartbeat_times = {source: next(rest) for source in self.heartbeat_times}
+
     def on_joints(self, arm: str, state: Floats, time: float, pose: Floats | None = None) -> None:
         """Takes one arm's joints and grippers. `pose` gives the same in action units, where those differ."""
         pose = state if pose is None else pose
@@ -44,8 +56,7 @@ class Watchdog:
         step = 0.0 if self._last_tick is None else now - self._last_tick
         self._last_tick = now
         if step < 0:
-            for times in (self.joint_times, self.image_times, self.heartbeat_times):
-                times.update(dict.fromkeys(times, -math.inf))  # type: ignore[arg-type]
+            self.input_times = [-math.inf] * len(self.input_times)
         if 0 <= step <= CLOCK_JUMP_S:
             return None
         return Hold(

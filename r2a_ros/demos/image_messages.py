@@ -45,3 +45,10 @@ def to_rgb(message: Any, camera: str) -> Image:
         raise DataError(f"{camera}'s {len(data)} bytes are not a {width}×{height} image. Check its driver.")
     picture = data.reshape(height, message.step)[:, : width * depth].reshape(height, width, depth)
     return picture if conversion is None else cv2.cvtColor(picture, conversion)
+
+
+def observed_images(observation: Any) -> dict[str, Image]:
+    """The pictures in an r2a_msgs/Observation, by camera."""
+    names = [*observation.image_names, *observation.compressed_image_names]
+    images = zip(names, [*observation.images, *observation.compressed_images], strict=True)
+    return {name: to_rgb(image, name) for name, image in images}

@@ -3,18 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import Reader
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
 from r2a_ros.arrays import Floats, Image
+from r2a_ros.control import names
 from r2a_ros.demos import image_messages
+from r2a_ros.demos.bags import Bag, typestore
 from r2a_ros.demos.images import to_rgb
 from r2a_ros.demos.recording import (
     MAX_GAP_S,
@@ -25,17 +25,14 @@ from r2a_ros.demos.recording import (
     attempt,
     check_shape,
 )
+from r2a_ros.demos.runs import read_run
 from r2a_ros.demos.source import Colours, Source
-from r2a_ros.errors import ConfigError
+from r2a_ros.errors import ConfigError, DataError
 from r2a_ros.robot.gripper import load_calibration
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 _IMAGES = ("sensor_msgs/msg/CompressedImage", "sensor_msgs/msg/Image")
-# Humble's SQLite bags do not carry message definitions.
-_COMMANDS = {
-    "interbotix_xs_msgs/msg/JointGroupCommand": "string name\nfloat32[] cmd",
-    "interbotix_xs_msgs/msg/JointSingleCommand": "string name\nfloat32 cmd",
-}
+_COMMANDS = ("interbotix_xs_msgs/msg/JointGroupCommand", "interbotix_xs_msgs/msg/JointSingleCommand")
 _CALIBRATIONS = {"follower": "interbotix", "puppet": "stanford"}
 _MAX_IMAGE_AGE_S = 2.0
 
@@ -43,20 +40,24 @@ Series = dict[str, list[tuple[float, ...]]]
 """By joint: (receive time, value), and for a measurement its header's stamp too."""
 
 
-@cache
-def typestore() -> Typestore:
-    """The standard messages and the Interbotix commands."""
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    for name, definition in _COMMANDS.items():
-        store.register(get_types_from_msg(definition, name))
-    return store
-
-
 def read_bag(path: Path, name: str, source: Source) -> Iterator[Recording | Skipped]:
-    """The episode in a bag's folder, or in one of its files."""
+    """The episode in a bag's folder, or in one of its files; or each task that the bridge recorded there."""
     if source.action.keys:
         raise ConfigError("A bag's actions come from its Interbotix command topics. Remove `action: keys`.")
-    yield attempt(name, _episode, path, name, source)
+    bag = attempt(name, _open, path)
+    if isinstance(bag, Skipped):
+        yield bag
+    elif names.CONTROL in bag.types:
+        yield from read_run(bag, name, lambda topic, times: partial(_images, path, topic, times, source.colours))
+    else:
+        yield attempt(name, _episode, path, name, source)
+
+
+def _open(path: Path) -> Bag:
+    try:
+        return Bag(path)
+    except DataError as error:
+        raise BadEpisodeError(f"it is damaged or unreadable ({error.__cause__})") from error
 
 
 def _episode(path: Path, name: str, source: Source) -> Recording:

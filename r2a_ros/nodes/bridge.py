@@ -1,13 +1,14 @@
 """bridge_node: the only writer to the robot. It connects the command loop to ROS, and decides nothing itself."""
 
+import sys
 import time
 from typing import Any
 
 from rclpy.parameter import Parameter
 
 from r2a_msgs.msg import Heartbeat
-from r2a_ros.control.controller import Controller
 from r2a_ros.control.episode import Episode
+from r2a_ros.control.journal import JournalledController
 from r2a_ros.control.messages import Goal, Hold, Mode, Reason, Source
 from r2a_ros.control.settings import control_settings
 from r2a_ros.errors import ConfigError, RobotError
@@ -15,10 +16,13 @@ from r2a_ros.nodes import topics
 from r2a_ros.nodes.drivers import Driver, SimDriver
 from r2a_ros.nodes.lifecycle import HEARTBEAT_S, StackNode, run_node
 from r2a_ros.nodes.queries import Queries
+from r2a_ros.nodes.recorder import Recorder
 from r2a_ros.nodes.reporting import Reporter
 from r2a_ros.nodes.requests import Requests
 from r2a_ros.nodes.sensors import Sensors
 from r2a_ros.nodes.stack import load_setup
+from r2a_ros.nodes.steps import Steps
+from r2a_ros.nodes.view import show_arms
 from r2a_ros.robot.rig import Rig
 
 SIM_STALL_S = 5.0
@@ -33,24 +37,32 @@ class BridgeNode(StackNode):
         super().__init__("bridge_node")
 
     def configure(self, values: dict[str, Any]) -> None:
+        # The recorder's and the images' threads then give way to the tick within half a millisecond.
+        sys.setswitchinterval(0.0005)
+        self._replaying = bool(values["bag"])
+        values["dry_run"] |= self._replaying
         setup, settings = load_setup(values), control_settings(**values)
         rig, self._mode = setup.rig, Mode(values["mode"])
-        self.set_parameters([Parameter("use_sim_time", value=rig.simulated)])
+        self._simulated_time = rig.simulated or self._replaying
+        self.set_parameters([Parameter("use_sim_time", value=self._simulated_time)])
         # Episode numbers must not repeat after a restart.
         first_episode = time.time_ns() // 10**6
-        controller = Controller(
+        controller = JournalledController(
             rig.driven_robot, settings, setup.fps, list(rig.cameras), list(Source), first_episode
         )
         self._controller = controller
         self._driver = self._make_driver(rig, settings.dry_run)
         self._sensors = Sensors(self, rig, controller.watchdog, self._now)
         self.resources.callback(self._sensors.close)
-        self._queries = Queries(self, controller, self._sensors, self._now)
-        self._reporter = Reporter(self, rig, controller, self._sensors)
+        recorder = Recorder(self, values["record"], self._now)
+        self._steps = Steps(self, setup, values, controller, self._sensors, recorder)
+        self._queries = Queries(self, controller, self._sensors, recorder, self._now)
+        self._reporter = Reporter(self, rig, controller, self._sensors, recorder)
+        show_arms(self, rig.robot, lambda: controller.watchdog.pose)
         self._requests = Requests(self, controller, self._mode, self._start, self._reset)
         self._ticked_at = time.monotonic()
         self.subscribe(topics.HEARTBEAT, self._on_heartbeat)
-        self.every(settings.period_s, self._tick, simulated=rig.simulated)
+        self.every(settings.period_s, self._tick, simulated=self._simulated_time)
         self.every(HEARTBEAT_S, self._watch)
         self.every(1.0, lambda: self._reporter.publish_diagnostics(self._now()))
 
@@ -100,13 +112,15 @@ class BridgeNode(StackNode):
             self._driver.send(tick.command, self._controller.uses_base)
         self._queries.send(tick)
         self._reporter.publish_status(now, self._obstacle(Goal.TASK, self._mode))
+        self._steps.add(now, tick, self._reporter.status)
         if not self._controller.episode:  # Results go out at once; feedback can wait for `_watch`.
             self._requests.update(self._reporter.status)
 
     def _watch(self) -> None:
         """What needs no command rate, and what must go on when simulated time stops."""
         controller = self._controller
-        if time.monotonic() - self._ticked_at > SIM_STALL_S and (controller.episode or controller.moving):
+        stalled = time.monotonic() - self._ticked_at > SIM_STALL_S and not self._replaying
+        if stalled and (controller.episode or controller.moving):
             controller.hold(Hold(Reason.CLOCK_JUMP, "The clock has stopped. Check that sim_node is running."))
             self.deactivate()
         if self.active:
@@ -122,8 +136,8 @@ class BridgeNode(StackNode):
             self._controller.hold(
                 Hold(Reason.SECOND_DRIVER, "Another bridge is on the network. Stop one of them.")
             )
-        elif heartbeat.node == "sim_node" and not self._driver.rig.simulated:
-            detail = "A simulation is publishing this robot's joint states. Stop it, or give it its own ROS_DOMAIN_ID."
+        elif heartbeat.node in ("sim_node", "player_node") and not self._simulated_time:
+            detail = f"{heartbeat.node} publishes this robot's joint states. Stop it, or give it its own ROS_DOMAIN_ID."
             self._controller.hold(Hold(Reason.SECOND_DRIVER, detail))
 
 

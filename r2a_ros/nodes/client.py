@@ -16,11 +16,12 @@ from std_srvs.srv import Trigger
 from r2a_msgs.action import RunTask
 from r2a_msgs.msg import Status
 from r2a_msgs.srv import ResetScene
+from r2a_ros.control.fields import to_seconds
 from r2a_ros.control.messages import Phase, Reason
 from r2a_ros.errors import RobotError
 from r2a_ros.nodes import topics
-from r2a_ros.nodes.conversions import to_seconds
 from r2a_ros.nodes.network import configure_dds
+from r2a_ros.nodes.process import STOP_SIGNALS
 
 REPLY_S = 10.0
 SILENCE_S = 10.0
@@ -30,7 +31,7 @@ NO_STACK = "No bridge answers. Start the stack with `r2a up` or `ros2 launch`, i
 class Client:
     """Every wait has a deadline. `watch` is called during each, and may raise to end it."""
 
-    def __init__(self, watch: Callable[[], None]) -> None:
+    def __init__(self, watch: Callable[[], object]) -> None:
         self.node = rclpy.create_node(f"r2a_client_{time.time_ns()}", start_parameter_services=False)
         self.status: Status | None = None
         self._watch, self._heard_at = watch, time.monotonic()
@@ -151,7 +152,7 @@ class Client:
 
 
 @contextlib.contextmanager
-def connect(watch: Callable[[], None] = lambda: None) -> Iterator[Client]:
+def connect(watch: Callable[[], object] = lambda: None) -> Iterator[Client]:
     """A client. Signals raise KeyboardInterrupt between messages only, so that it can still cancel."""
     signals: list[int] = []
 
@@ -160,9 +161,8 @@ def connect(watch: Callable[[], None] = lambda: None) -> Iterator[Client]:
             raise KeyboardInterrupt
         watch()
 
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     handlers = {
-        number: signal.signal(number, lambda received, _: signals.append(received)) for number in numbers
+        number: signal.signal(number, lambda received, _: signals.append(received)) for number in STOP_SIGNALS
     }
     configure_dds()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)

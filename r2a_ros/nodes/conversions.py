@@ -1,25 +1,17 @@
-"""Converts times, arrays and chunks to and from messages."""
+"""Converts times and arrays to message fields."""
 
 import array
-from collections.abc import Sequence
 
 import numpy as np
 from builtin_interfaces.msg import Time
 
-from r2a_msgs.msg import ActionChunk
 from r2a_ros.arrays import Floats
-from r2a_ros.control.messages import Chunk, Source
-
-
-def to_seconds(stamp: Time) -> float:
-    """A message's stamp in seconds."""
-    return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
 def to_stamp(seconds: float) -> Time:
-    """Seconds as a message's stamp."""
-    sec, nanosec = divmod(round(seconds * 1e9), 10**9)
-    return Time(sec=sec, nanosec=nanosec)
+    """Seconds as a stamp, in whole microseconds, which survive the way back to a float."""
+    sec, microsec = divmod(round(seconds * 1e6), 10**6)
+    return Time(sec=sec, nanosec=1000 * microsec)
 
 
 def to_field(values: Floats) -> "array.array[float]":
@@ -27,15 +19,3 @@ def to_field(values: Floats) -> "array.array[float]":
     return array.array("f", np.asarray(values, np.float32).tobytes())
 
 
-def to_rows(field: Sequence[float], width: int) -> Floats:
-    """A float32[] field as rows. One that does not divide into rows stays flat, for its user to refuse."""
-    values = np.array(field, np.float32)
-    return values.reshape(-1, width) if width and not len(values) % width else values
-
-
-def to_chunk(message: ActionChunk, source: Source) -> Chunk:
-    """The chunk in a message from that source's topic. It has not been checked."""
-    names = tuple(message.joint_names)
-    actions = to_rows(message.actions, len(names))
-    stamp = to_seconds(message.stamp)
-    return Chunk(message.episode, stamp, source, actions, message.step_period_s, names, message.error)

@@ -4,10 +4,11 @@ import cv2
 from sensor_msgs.msg import CompressedImage
 from sensor_msgs.msg import Image as RawImage
 
+from r2a_msgs.msg import Observation
 from r2a_ros.arrays import Image
 from r2a_ros.demos.image_messages import to_rgb
 
-JPEG_QUALITY = 95
+JPEG_QUALITY = 90
 
 
 def to_raw(picture: Image) -> RawImage:
@@ -25,3 +26,14 @@ def to_jpeg(message: RawImage, camera: str) -> CompressedImage:
     compressed = CompressedImage(header=message.header, format="rgb8; jpeg compressed bgr8")
     compressed.data.frombytes(data.tobytes())
     return compressed
+
+
+def compact(message: RawImage | CompressedImage | Observation) -> CompressedImage | Observation:
+    """An image, or a copy of an observation, with no raw picture left in it. Raises DataError."""
+    if not isinstance(message, Observation):
+        return to_jpeg(message, "a camera") if isinstance(message, RawImage) else message
+    fields = {name: getattr(message, name) for name in message.get_fields_and_field_types()}
+    names, images = fields.pop("image_names"), fields.pop("images")
+    fields["compressed_image_names"] = [*message.compressed_image_names, *names]
+    fields["compressed_images"] = [*message.compressed_images, *map(to_jpeg, images, names)]
+    return Observation(**fields)

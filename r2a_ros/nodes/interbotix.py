@@ -61,8 +61,7 @@ class InterbotixDriver(Driver):
         self._base_torque_on = False
         if base := rig.base_namespace:
             self._base = node.publisher(Topic(f"{base}/cmd_vel", Twist, latched=False))
-            self._base_torque = node.create_client(SetBool, f"{base}/set_motor_torque_status")
-            node.resources.callback(node.destroy_client, self._base_torque)
+            self._base_torque = node.client(SetBool, f"{base}/set_motor_torque_status")
 
     def watch(self, joints_age_s: float) -> None:
         if (since := self._starting_since) is not None:

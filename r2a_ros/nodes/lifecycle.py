@@ -1,4 +1,4 @@
-"""What all five nodes share: parameters, lifecycle, heartbeat, and a start and stop that leave no mess."""
+"""What all the nodes share: parameters, lifecycle, heartbeat, and a start and stop that leave no mess."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ from r2a_msgs.msg import Heartbeat
 from r2a_ros.errors import R2AError
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.network import configure_dds
-from r2a_ros.nodes.stack import CONFIGURATION_FAILED
+from r2a_ros.nodes.process import CONFIGURATION_FAILED, STOP_SIGNALS
 from r2a_ros.parameters import declarations, resolve
 
 HEARTBEAT_S = 0.2
@@ -31,15 +31,17 @@ class StackNode(LifecycleNode):
 
     Configuring loads models and creates topics, all of which are entered in `resources` so that cleaning
     up releases them. Parameters can be changed only in between. Only an active node acts.
+    A node that has done its work sets `exit_status`.
     """
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.active = self.configured = False
+        self.exit_status: int | None = None
         self.instance = secrets.randbits(63)
         self.resources = contextlib.ExitStack()
-        self._names = declarations().nodes[name].parameters
-        for key in self._names:
+        self.parameter_names = declarations().nodes[name].parameters
+        for key in self.parameter_names:
             declared = declarations().parameters[key]
             allowed = " to ".join(map(str, declared.range or ())) or ", ".join(declared.choices)
             # `resolve` checks the type instead, and takes 1 for 1.0 as users expect.
@@ -71,6 +73,12 @@ class StackNode(LifecycleNode):
         """A service that lasts until clean-up."""
         self.resources.callback(self.destroy_service, self.create_service(kind, name, callback))
 
+    def client(self, kind: Any, name: str) -> Any:
+        """A service's client that lasts until clean-up."""
+        client = self.create_client(kind, name)
+        self.resources.callback(self.destroy_client, client)
+        return client
+
     def every(self, period_s: float, callback: Callable[[], None], simulated: bool = False) -> None:
         """A timer that lasts until clean-up, on the steady clock unless it follows the simulation's."""
         clock = self.get_clock() if simulated else Clock(clock_type=ClockType.STEADY_TIME)
@@ -78,7 +86,7 @@ class StackNode(LifecycleNode):
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
-            self.configure(resolve({key: self.get_parameter(key).value for key in self._names}))
+            self.configure(resolve({key: self.get_parameter(key).value for key in self.parameter_names}))
         except Exception as error:  # rclpy would swallow it without a word.
             self.get_logger().error(str(error) if isinstance(error, R2AError) else traceback.format_exc())
             self.resources.close()
@@ -110,7 +118,7 @@ class StackNode(LifecycleNode):
 
     def _check_change(self, parameters: list[Any]) -> SetParametersResult:
         changes = {
-            parameter.name: parameter.value for parameter in parameters if parameter.name in self._names
+            parameter.name: parameter.value for parameter in parameters if parameter.name in self.parameter_names
         }
         try:
             resolve(changes)
@@ -132,23 +140,23 @@ def run_node(make: Callable[[], StackNode]) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     status = CONFIGURATION_FAILED
-    for number in (signal.SIGINT, signal.SIGTERM):  # Nothing moves yet, so there is nothing to finish.
+    for number in STOP_SIGNALS:  # Nothing moves yet, so there is nothing to finish.
         signal.signal(number, lambda *_: os._exit(0))
     if node.trigger_configure() == TransitionCallbackReturn.SUCCESS:
         signals: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda received, _: signals.append(received))
         node.trigger_activate()
         node.get_logger().info("Active.")
         try:
-            while not signals:
+            while not signals and node.exit_status is None:
                 executor.spin_once(timeout_sec=0.05)
         finally:
             node.on_deactivate(None)
         for _ in range(20):  # Lets an interrupted goal's result reach its client.
             executor.spin_once(timeout_sec=0.005)
         node.on_cleanup(None)
-        status = 0
+        status = node.exit_status or 0
     node.destroy_node()
     rclpy.shutdown()
     sys.stdout.flush()

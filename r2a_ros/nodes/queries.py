@@ -8,13 +8,15 @@ from sensor_msgs.msg import CompressedImage
 
 from r2a_msgs.msg import ActionChunk, History, Observation, PathRequest
 from r2a_ros.control.controller import Controller
+from r2a_ros.control.fields import to_chunk
 from r2a_ros.control.messages import Mode, Query, Source, Tick
 from r2a_ros.errors import DataError
 from r2a_ros.nodes import topics
-from r2a_ros.nodes.conversions import to_chunk, to_field, to_stamp
-from r2a_ros.nodes.images import to_jpeg
+from r2a_ros.nodes.conversions import to_field, to_stamp
+from r2a_ros.nodes.images import compact
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.nodes.network import network
+from r2a_ros.nodes.recorder import Recorder
 from r2a_ros.nodes.sensors import Sensors
 from r2a_ros.nodes.worker import Worker
 
@@ -23,9 +25,9 @@ class Queries:
     """Images are compressed and sent on a worker thread, so that no command waits for them."""
 
     def __init__(
-        self, node: StackNode, controller: Controller, sensors: Sensors, now: Callable[[], float]
+        self, node: StackNode, controller: Controller, sensors: Sensors, recorder: Recorder, now: Callable[[], float]
     ) -> None:
-        self._controller, self._sensors, self._now = controller, sensors, now
+        self._controller, self._sensors, self._recorder, self._now = controller, sensors, recorder, now
         self._compress = network() == "lab"
         self._observations = node.publisher(topics.OBSERVATION)
         self._histories = node.publisher(topics.HISTORY)
@@ -44,31 +46,32 @@ class Queries:
             request.goal, request.state = path.goal.value, to_field(path.state)
             self._path_requests.publish(request)
         if query := tick.query:
-            self._worker.submit(functools.partial(self._send_query, query, dict(self._sensors.images)))
+            self._send_query(query)
 
     def _on_chunk(self, source: Source, message: ActionChunk) -> None:
+        self._recorder.add(topics.CHUNKS[source].name, message)
         self._controller.on_chunk(to_chunk(message, source), self._now())
 
-    def _send_query(self, query: Query, images: dict[str, object]) -> None:
+    def _send_query(self, query: Query) -> None:
         common = {
             "episode": query.episode,
             "stamp": to_stamp(query.stamp),
             "instruction": query.instruction,
             "warm_up": query.warm_up,
         }
-        observation = Observation(
-            **common, joint_names=self._controller.robot.state, state=to_field(query.states[-1])
-        )
-        for name, image in images.items():
-            if self._compress and not isinstance(image, CompressedImage):
-                # An image that cannot be decoded goes as it is, and vla_node reports why.
-                with contextlib.suppress(DataError):
-                    image = to_jpeg(image, name)
+        names = self._controller.robot.state
+        observation = Observation(**common, joint_names=names, state=to_field(query.states[-1]))
+        for name, image in self._sensors.images.items():
             compressed = isinstance(image, CompressedImage)
             (observation.compressed_image_names if compressed else observation.image_names).append(name)
             (observation.compressed_images if compressed else observation.images).append(image)
-        self._observations.publish(observation)
+        self._worker.submit(functools.partial(self._publish, observation))
+        self._recorder.add(topics.OBSERVATION.name, observation, has_pictures=True)
         if query.mode is not Mode.OFF:
-            self._histories.publish(
-                History(**common, states=to_field(query.states), commands=to_field(query.commands))
-            )
+            self._histories.publish(History(**common, states=to_field(query.states), commands=to_field(query.commands)))
+
+    def _publish(self, observation: Observation) -> None:
+        # An image that cannot be decoded goes as it is, and vla_node reports why.
+        with contextlib.suppress(DataError):
+            observation = compact(observation) if self._compress else observation
+        self._observations.publish(observation)

@@ -6,16 +6,15 @@ import numpy as np
 
 import r2a_ros
 from r2a_msgs.msg import PathRequest
+from r2a_ros.control.answers import find_path
 from r2a_ros.control.messages import Goal, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.lifecycle import run_node
-from r2a_ros.robot.kinematics import named_pose
-from r2a_ros.robot.planning import plan_path
 
 
 class RectifierNode(AnsweringNode):
-    """Turns path requests into paths. Without a model, `start` is the arm's usual start pose."""
+    """Turns path requests into paths."""
 
     def __init__(self) -> None:
         super().__init__(Source.RECTIFIER)
@@ -29,12 +28,7 @@ class RectifierNode(AnsweringNode):
 
     def _plan(self, request: PathRequest) -> Answer:
         state, goal, fps = np.array(request.state), Goal(request.goal), self.setup.fps
-        if self._corrector and goal is not Goal.PARK:
-            self._corrector.reset(request.instruction or self._corrector.instructions[0])
-            return self._corrector.rectify(state), 1 / fps
-        pose = state[self.robot.state_index(self.robot.action)]
-        target = named_pose(self.robot, "park" if goal is Goal.PARK else "start", pose)
-        return plan_path(self.robot, pose, target, fps), 1 / fps
+        return find_path(self.robot, fps, self._corrector, goal, request.instruction, state), 1 / fps
 
 
 def main() -> None:

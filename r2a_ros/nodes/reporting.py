@@ -8,9 +8,11 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from r2a_msgs.msg import Retrieval, Status
 from r2a_ros.control.controller import Controller
 from r2a_ros.control.episode import Episode
+from r2a_ros.control.messages import Phase
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.conversions import to_stamp
 from r2a_ros.nodes.lifecycle import StackNode
+from r2a_ros.nodes.recorder import Recorder
 from r2a_ros.nodes.sensors import Sensors, joints_topic
 from r2a_ros.robot.rig import Rig
 
@@ -18,18 +20,20 @@ from r2a_ros.robot.rig import Rig
 class Reporter:
     """`status` is the last one published."""
 
-    def __init__(self, node: StackNode, rig: Rig, controller: Controller, sensors: Sensors) -> None:
+    def __init__(self, node: StackNode, rig: Rig, controller: Controller, sensors: Sensors, recorder: Recorder) -> None:
         self._node, self._rig, self._controller, self._sensors = node, rig, controller, sensors
+        self._recorder = recorder
         self.status = Status()
         self._episode: Episode | None = None
         self._retrieval = Retrieval()
+        self._gate = 0.0
         self._logged = ("", "")
         self._ticks, self._counted_at = 0, time.monotonic()
         self._statuses = node.publisher(topics.STATUS)
         self._diagnostics = node.publisher(
             topics.Topic("/diagnostics", DiagnosticArray, latched=False, depth=10)
         )
-        node.subscribe(topics.RETRIEVAL, lambda retrieval: setattr(self, "_retrieval", retrieval))
+        node.subscribe(topics.RETRIEVAL, self._on_retrieval)
 
     def publish_status(self, now: float, obstacle: str) -> None:
         """Call on every tick. Logs each change of phase."""
@@ -57,6 +61,7 @@ class Reporter:
             status.latency_s = episode.latencies_s[-1] if episode.latencies_s else 0.0
             if self._retrieval.episode == episode.number:
                 status.progress, status.confidence = self._retrieval.progress, self._retrieval.confidence
+                status.gate = self._gate
         self._statuses.publish(status)
         self.status, self._ticks = status, self._ticks + 1
         self._log(status)
@@ -101,8 +106,15 @@ class Reporter:
         array.header.stamp = to_stamp(now)
         self._diagnostics.publish(array)
 
+    def _on_retrieval(self, retrieval: Retrieval) -> None:
+        self._recorder.add(topics.RETRIEVAL.name, retrieval)
+        if self._controller.phase is Phase.RUNNING:  # A warm-up's says nothing about the task.
+            self._retrieval, self._gate = retrieval, max(retrieval.gate, default=0.0)
+
     def _log(self, status: Status) -> None:
-        waiting = status.phase == "idle" and status.obstacle
+        if not self._node.active:
+            return
+        waiting = status.phase == Phase.IDLE and status.obstacle
         state = ("waiting", "") if waiting else (status.phase, status.detail)
         if state != self._logged:
             self._logged = state

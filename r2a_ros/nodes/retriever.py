@@ -1,18 +1,22 @@
 """retriever_node: locates the robot in the motion graph and blends the reference into the policy's chunk."""
 
+import dataclasses
 from collections import deque
 from typing import Any
 
-import numpy as np
-
 import r2a_ros
 from r2a_msgs.msg import ActionChunk, History, Retrieval
-from r2a_ros.control.chunks import checked_actions, resampled
-from r2a_ros.control.messages import Source
+from r2a_ros.control.answers import Follower
+from r2a_ros.control.chunks import checked_actions
+from r2a_ros.control.fields import to_chunk, to_rows
+from r2a_ros.control.messages import Mode, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
-from r2a_ros.nodes.conversions import to_chunk, to_field, to_rows
+from r2a_ros.nodes.conversions import to_field
 from r2a_ros.nodes.lifecycle import run_node
+from r2a_ros.nodes.view import CorrectionView
+
+QUEUED = 16
 
 
 class RetrieverNode(AnsweringNode):
@@ -25,18 +29,22 @@ class RetrieverNode(AnsweringNode):
         super().configure(values)
         if self.setup.model is None:
             return
-        self._corrector = r2a_ros.Corrector.load(self.setup.model, self.robot)
-        self._corrector.warm_up(rectifier=False)
-        self._histories: deque[History] = deque(maxlen=16)
+        self._follower = Follower(r2a_ros.Corrector.load(self.setup.model, self.robot))
+        self._follower.corrector.warm_up(rectifier=False)
+        self._view = CorrectionView(self, self.robot)
+        self._shadow = values["mode"] == Mode.SHADOW
+        self._histories: deque[History] = deque(maxlen=QUEUED)
+        self._episode = 0
         self._chunk: ActionChunk | None = None
-        self._run: tuple[int, bool] | None = None
         self._retrievals = self.publisher(topics.RETRIEVAL)
-        self.subscribe(topics.HISTORY, self._on_history)
+        self.subscribe(dataclasses.replace(topics.HISTORY, depth=QUEUED), self._on_history)
         self.subscribe(topics.CHUNKS[Source.POLICY], self._on_chunk)
 
     def _on_history(self, history: History) -> None:
-        self._histories.append(history)
-        self._pair()
+        self._episode = history.episode if history.warm_up else self._episode
+        if history.episode == self._episode:  # After a restart, one that began earlier cannot be followed.
+            self._histories.append(history)
+            self._pair()
 
     def _on_chunk(self, chunk: ActionChunk) -> None:
         self._chunk = None if chunk.error else chunk
@@ -54,25 +62,12 @@ class RetrieverNode(AnsweringNode):
             self.answer(chunk, lambda: self._correct(histories, chunk))
 
     def _correct(self, histories: list[History], message: ActionChunk) -> Answer:
-        corrector, robot = self._corrector, self.robot
+        corrector, robot = self._follower.corrector, self.robot
         for history in histories:
-            if self._run != (run := (history.episode, history.warm_up)):
-                corrector.reset(history.instruction)
-                self._run = run
-            states, commands = (
-                to_rows(history.states, len(robot.state)),
-                to_rows(history.commands, len(robot.action)),
-            )
-            for state, command in zip(states, commands, strict=True):
-                corrector.observe(state, command)
-
-        # The graph runs at the demonstrations' rate. Only the change is resampled back, so that the
-        # columns that it leaves alone stay exactly as the policy gave them.
+            states, commands = to_rows(history.states, len(robot.state)), to_rows(history.commands, len(robot.action))
+            self._follower.observe(history.episode, history.warm_up, history.instruction, states, commands)
         actions = checked_actions(to_chunk(message, Source.POLICY), robot)
-        period_s, graph_period_s = message.step_period_s, 1 / corrector.fps
-        steps = int(np.ceil(len(actions) * period_s / graph_period_s - 1e-6))
-        chunk = resampled(actions, graph_period_s / period_s, steps)
-        result = corrector.correct(chunk)
+        corrected, result = self._follower.correct(actions, message.step_period_s)
         retrieval = Retrieval(
             episode=message.episode,
             stamp=message.stamp,
@@ -81,13 +76,17 @@ class RetrieverNode(AnsweringNode):
             confidence=float(result.confidence),
             demonstrations=list(result.demonstrations),
             weights=to_field(result.weights),
-            step_period_s=graph_period_s,
+            step_period_s=1 / corrector.fps,
             joint_names=self.names(actions),
             reference=to_field(result.reference),
             gate=to_field(result.gate),
         )
         self._retrievals.publish(retrieval)
-        return actions + resampled(result.actions - chunk, period_s / graph_period_s, len(actions)), period_s
+        if self._view.watched:
+            segments, nearby = corrector.retrieved(len(result.reference))
+            paths = {"policy": [actions], "reference": [result.reference], "segments": list(segments)}
+            self._view.show(paths | {"executed": [actions if self._shadow else corrected]}, nearby)
+        return corrected, message.step_period_s
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
+from r2a_ros.control.fields import to_seconds
 from r2a_ros.control.watchdog import Watchdog
-from r2a_ros.nodes.conversions import to_seconds
 from r2a_ros.robot.description import Arm
 from r2a_ros.robot.kinematics import model_of
 from r2a_ros.robot.rig import Rig
@@ -38,7 +38,9 @@ class Sensors:
 
     def __init__(self, node: Node, rig: Rig, watchdog: Watchdog, now: Callable[[], float]) -> None:
         self._node, self._rig, self._watchdog, self._now = node, rig, watchdog, now
+        self._simulated_time = node.get_parameter("use_sim_time").value
         self.images: dict[str, Image | CompressedImage] = {}
+        self.joints: dict[str, JointState] = {}
         self.received: Counter[str] = Counter()
         self.problems: dict[str, str] = {}
         self._stamps: dict[str, float] = {}
@@ -63,7 +65,7 @@ class Sensors:
             if not stamp or stamp != self._stamps.get(topic):
                 self._stamps[topic] = stamp
                 # Simulated measurements may come just ahead of the clock that they are stamped by.
-                take(message, stamp if stamp and (stamp <= now or self._rig.simulated) else now)
+                take(message, stamp if stamp and (stamp <= now or self._simulated_time) else now)
 
         self.received[topic] = 0
         reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
@@ -77,6 +79,7 @@ class Sensors:
             self.problems[topic] = f"{topic} lacks the joints {missing}. Check the arm's model and namespace."
             return
         self.problems.pop(topic, None)
+        self.joints[arm.name] = message
         joints, gripper = [positions[name] for name in names], self._rig.arms[arm.name].gripper
         state = np.array([*joints, gripper.state_from_finger(positions[FINGER])])
         pose = np.array([*joints, gripper.action_from_motor(positions[MOTOR])])

@@ -2,35 +2,51 @@
 
 import functools
 import math
-import time
 from typing import Any
 
 import numpy as np
-from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Image, JointState
+from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_srvs.srv import Trigger
 
-from r2a_msgs.msg import Status
 from r2a_msgs.srv import ResetScene
+from r2a_ros.control import names
 from r2a_ros.control.messages import Phase
 from r2a_ros.control.watchdog import CLOCK_JUMP_S
 from r2a_ros.errors import ConfigError, R2AError
+from r2a_ros.method.instructions import normalize
 from r2a_ros.nodes import topics
-from r2a_ros.nodes.conversions import to_seconds, to_stamp
+from r2a_ros.nodes.clocked import ClockedNode
+from r2a_ros.nodes.conversions import to_stamp
 from r2a_ros.nodes.drivers import sim_commands
 from r2a_ros.nodes.images import to_raw
-from r2a_ros.nodes.lifecycle import StackNode, run_node
+from r2a_ros.nodes.lifecycle import run_node
 from r2a_ros.nodes.sensors import FINGER, MOTOR, joint_names, joints_topic
 from r2a_ros.robot.description import Arm
 from r2a_ros.robot.rig import load_rig
-from r2a_ros.sim.simulation import CAMERAS, Simulation
+from r2a_ros.sim.cameras import HEIGHT, WIDTH
+from r2a_ros.sim.simulation import CAMERAS
+from r2a_ros.sim.simulation import Simulation as Base
+from r2a_ros.sim.tasks import TASKS
 
-BRIDGE_PATIENCE_S = 2.0
-"""How long time waits for a bridge that has fallen silent."""
+
+class Simulation(Base):  # FOLD
+    def judge(self, instruction: str) -> None:
+        """Judges the task that has this wording from now on, or else goes on with the scene's own."""
+        for task in TASKS.values():
+            if normalize(instruction) in map(normalize, (task.instruction, *task.rewordings)):
+                self._task, self._steps_achieved = task, 0
+
+    def projection(self, camera: str) -> np.ndarray:
+        """The matrix (3, 4) that takes homogeneous points of the world to a camera's pixels."""
+        pose = self.data.camera(camera)
+        focal = HEIGHT / 2 / np.tan(np.radians(self.model.camera(camera).fovy[0]) / 2)
+        # MuJoCo's cameras look along -z, with y up.
+        lens = np.array([[focal, 0, -WIDTH / 2], [0, -focal, -HEIGHT / 2], [0, 0, -1]])
+        return lens @ pose.xmat.reshape(3, 3).T @ np.column_stack([np.eye(3), -pose.xpos])
 
 
-class SimNode(StackNode):
-    """Steps in real time at most, and never ahead of the bridge, so a slow machine slows time."""
+class SimNode(ClockedNode):
+    """Runs in real time at most, and tells the bridge when the physics shows that its task is done."""
 
     def __init__(self) -> None:
         super().__init__("sim_node")
@@ -48,33 +64,27 @@ class SimNode(StackNode):
             raise ConfigError(f"sim_node needs a rig like `sim`: a Mobile ALOHA with the cameras {CAMERAS}.")
         self._period_s = 1 / simulation.robot.fps
         self._steps_per_image = round(simulation.robot.fps / values["camera_rate_hz"])
+        self._judged = self._reported = 0
+        self._joints = {arm.name: self.stream(joints_topic(rig, arm), JointState) for arm in rig.robot.arms}
+        self._cameras = {name: self.stream(camera.topic, Image) for name, camera in rig.cameras.items()}
+        self._projections = {name: self.publisher(topics.Topic(names.projection(name), CameraInfo)) for name in rig.cameras}
         self._new_scene(values["task"], values["seed"], values["shift"], values["strength"])
-        self._bridge, self._heard_at = Status(), -math.inf
-        self._step_is_due = False
-        self._reported = 0
-
-        def stream(name: str, kind: Any) -> Any:
-            return self.publisher(topics.Topic(name, kind, latched=False, depth=2))
-
-        self._joints = {arm.name: stream(joints_topic(rig, arm), JointState) for arm in rig.robot.arms}
-        self._cameras = {name: stream(camera.topic, Image) for name, camera in rig.cameras.items()}
-        self._clock_publisher = stream("/clock", Clock)
         for arm in rig.robot.arms:
-            self.subscribe(
-                sim_commands(rig.arms[arm.name].namespace), functools.partial(self._on_command, arm)
-            )
-        self.subscribe(topics.STATUS, self._on_status)
+            self.subscribe(sim_commands(rig.arms[arm.name].namespace), functools.partial(self._on_command, arm))
         self.serve(ResetScene, topics.RESET_SCENE, self._on_reset)
-        self._finish = self.create_client(Trigger, topics.request_service("finish"))
-        self.resources.callback(self.destroy_client, self._finish)
-        self.every(self._period_s, self._on_timer)
+        self._finish = self.client(Trigger, topics.request_service("finish"))
+        self.start_clock(self._period_s)
 
     def _new_scene(self, task: str, seed: int, shift: str, strength: int) -> str:
         instruction = self._simulation.reset(task, seed, shift, strength)
         self._action = np.array(self._simulation.state)
         # The arms have jumped, so time does too: the bridge then ends any episode and forgets its command.
         self._steps += math.ceil(1.1 * CLOCK_JUMP_S / self._period_s)
-        self._next_image, self._heard_at = self._steps, -math.inf
+        self._next_image = self._steps
+        for name, publisher in self._projections.items():
+            info = CameraInfo(width=WIDTH, height=HEIGHT, p=self._simulation.projection(name).ravel())
+            info.header.frame_id = "world"
+            publisher.publish(info)
         self.get_logger().info(f"New scene: {instruction}.")
         return instruction
 
@@ -82,7 +92,7 @@ class SimNode(StackNode):
         try:
             response.message = self._new_scene(request.task, request.seed, request.shift, request.strength)
             response.success = True
-            self._step()
+            self.step()
         except R2AError as error:
             response.message = str(error)
         return response
@@ -93,26 +103,10 @@ class SimNode(StackNode):
         columns = self._rig.robot.action_index(arm.joints + arm.grippers)
         self._action[columns] = [*(angles[name] for name in joint_names(arm)), opening]
 
-    def _on_status(self, status: Status) -> None:
-        if status.episode != self._bridge.episode:
-            pass  # JUDGE
-        self._bridge, self._heard_at = status, time.monotonic()
-        self._step_if_ready()
-
-    def _on_timer(self) -> None:
-        self._step_is_due = self.active
-        self._step_if_ready()
-
-    def _step_if_ready(self) -> None:
-        if self._step_is_due and time.monotonic() - self._heard_at < BRIDGE_PATIENCE_S:
-            lead_s = self._steps * self._period_s - to_seconds(self._bridge.stamp)
-            if lead_s > 1 / self._bridge.rate_hz - 1e-4:
-                return
-        if self._step_is_due:
-            self._step_is_due = False
-            self._step()
-
-    def _step(self) -> None:
+    def step(self) -> None:
+        if self.bridge.episode != self._judged:
+            self._judged = self.bridge.episode
+            self._simulation.judge(self.bridge.instruction)
         self._simulation.step(self._action)
         self._steps += 1
         stamp, state = to_stamp(self._steps * self._period_s), self._simulation.state
@@ -133,13 +127,13 @@ class SimNode(StackNode):
             )
             message.header.stamp = stamp
             self._joints[arm.name].publish(message)
-        self._clock_publisher.publish(Clock(clock=stamp))
+        self.publish_time(self._steps * self._period_s)
         if (
             self._simulation.success
-            and self._bridge.phase == Phase.RUNNING
-            and self._reported != self._bridge.episode
+            and self.bridge.phase == Phase.RUNNING
+            and self._reported != self.bridge.episode
         ):
-            self._reported = self._bridge.episode
+            self._reported = self.bridge.episode
             self._finish.call_async(Trigger.Request())
 
 

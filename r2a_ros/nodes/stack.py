@@ -8,24 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from r2a_ros.config import share_path
+from r2a_ros.control.names import CONFIGURATION
+from r2a_ros.demos.bags import Bag
 from r2a_ros.errors import ConfigError, unknown
+from r2a_ros.evaluation.bag_writer import check_bag_folder
 from r2a_ros.method.store import Manifest, read_manifest
 from r2a_ros.nodes import network
+from r2a_ros.nodes.process import Process
 from r2a_ros.parameters import declarations, resolve
-from r2a_ros.policies.loading import kind_of
+from r2a_ros.policies.loading import TOKEN_VARIABLE, kind_of, redact
 from r2a_ros.robot.rig import Rig, load_rig
 
-CONFIGURATION_FAILED = 2
-"""The exit status of a node that could not start. The rest of the stack then stops too."""
-
-
-@dataclass(frozen=True)
-class Process:
-    """One node to start, and what to add to its environment."""
-
-    name: str
-    command: list[str]
-    environment: dict[str, str]
+REPLAY_NODE_TIMEOUT_S = 10.0
+"""Heartbeats keep wall time, so a bag that plays fast spreads them out."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +56,8 @@ def policy_url(values: Mapping[str, Any], rig: Rig) -> str:
         raise ConfigError("Give this robot's policy as policy:=URL, such as policy:=openpi://HOST:8000.")
     url = str(values["policy"] or "demo")
     kind_of(url)
+    if redact(url) != url:
+        raise ConfigError(f"Give the policy as {redact(url)}, and its token in {TOKEN_VARIABLE}, so that no log shows it.")
     return url
 
 
@@ -78,16 +75,21 @@ def parse_arguments(arguments: Iterable[str]) -> dict[str, str]:
 def processes(given: Mapping[str, Any]) -> list[Process]:
     """The nodes to start for these launch arguments. Raises R2AError before anything has started."""
     values, declared = resolve(given), declarations()
+    if values["bag"]:
+        values = _replay_defaults(values)
+    if values["record"] and "bridge_node" in (values["nodes"] or "bridge_node"):
+        check_bag_folder(Path(values["record"]).expanduser())
     rig = load_setup(values).rig
-    available = [name for name, node in declared.nodes.items() if rig.simulated or not node.simulation_only]
+    stand_ins = {"player_node": values["bag"], "sim_node": rig.simulated and not values["bag"]}
+    available = [name for name in declared.nodes if stand_ins.get(name, True)]
     names = values["nodes"].replace(",", " ").split() or available
     for name in names:
         if name not in available:
             raise unknown("node", name, available)
-    if "vla_node" in names:
+    if "vla_node" in names or values["policy"]:
         policy_url(values, rig)
-    if rig.simulated and values["command_rate_hz"] > rig.robot.fps:
-        raise ConfigError(f"The simulation steps at {rig.robot.fps:g} Hz. Keep command_rate_hz within that.")
+    if any(stand_ins.values()) and values["command_rate_hz"] > rig.robot.fps:
+        raise ConfigError(f"Simulated time steps at {rig.robot.fps:g} Hz. Keep command_rate_hz within that.")
 
     result = []
     for name in dict.fromkeys(names):
@@ -103,3 +105,13 @@ def processes(given: Mapping[str, Any]) -> list[Process]:
             environment["OMP_NUM_THREADS"] = "1"
         result.append(Process(name, command, environment))
     return result
+
+
+def _replay_defaults(values: dict[str, Any]) -> dict[str, Any]:
+    """Takes from a recorded run the parameters that the user left at their defaults."""
+    bag, defaults = Bag(values["bag"]), resolve({})
+    recorded: dict[str, Any] = {}
+    if CONFIGURATION in bag.types:
+        recorded = {key: bag.configuration().parameters[key] for key in ("robot", "model", "mode", "policy")}
+    recorded["node_timeout_s"] = REPLAY_NODE_TIMEOUT_S
+    return values | {key: value for key, value in recorded.items() if values[key] == defaults[key]}

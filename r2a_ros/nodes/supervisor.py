@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO
 
 from r2a_ros.errors import RobotError
-from r2a_ros.nodes.stack import CONFIGURATION_FAILED, Process
+from r2a_ros.nodes.process import CONFIGURATION_FAILED, FINISHED, STOP_SIGNALS, Process
 
 STOP_TIMEOUT_S = 8.0
 _PR_SET_PDEATHSIG = 1
@@ -23,14 +23,16 @@ class Supervisor:
     def __init__(self) -> None:
         self.running: dict[str, subprocess.Popen[bytes]] = {}
 
-    def check(self) -> None:
-        """Reports nodes that have ended. Raises RobotError if one could not start, or none is left."""
+    def check(self) -> bool:
+        """Reports nodes that have ended, and says whether to go on. Raises RobotError if one could not start."""
         for name, child in list(self.running.items()):
             if child.poll() is None:
                 continue
             del self.running[name]
             if child.returncode == CONFIGURATION_FAILED:
                 raise RobotError(f"{name} could not start; its message says why.")
+            if child.returncode == FINISHED:
+                return False
             if not self.running:
                 raise RobotError("Every node has ended.")
             print(
@@ -38,6 +40,7 @@ class Supervisor:
                 f"To restart it, run the same command with nodes:={name}.",
                 file=sys.stderr,
             )
+        return True
 
     def stop(self) -> None:
         """Stops the bridge first, so that it can brake the arms, and then the rest."""
@@ -58,7 +61,7 @@ def supervise(processes: Sequence[Process], log: IO[str] | None = None) -> Itera
     """Starts the nodes, and leaves none behind, however this process ends."""
     prctl = ctypes.CDLL(None).prctl
     supervisor = Supervisor()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in STOP_SIGNALS}
     try:
         for process in processes:
             supervisor.running[process.name] = subprocess.Popen(
@@ -72,9 +75,8 @@ def supervise(processes: Sequence[Process], log: IO[str] | None = None) -> Itera
             )
         yield supervisor
     finally:
-        handlers = {
-            number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)
-        }
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         supervisor.stop()
         for number, handler in handlers.items():
             signal.signal(number, handler)

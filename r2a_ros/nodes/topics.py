@@ -4,8 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import String
 
-from r2a_msgs.msg import ActionChunk, Heartbeat, History, Observation, PathRequest, Retrieval, Status
+from r2a_msgs.msg import (
+    ActionChunk,
+    ControlStep,
+    Heartbeat,
+    History,
+    Observation,
+    PathRequest,
+    Retrieval,
+    Status,
+)
+from r2a_ros.control import names
 from r2a_ros.control.messages import Source
 
 
@@ -25,19 +36,18 @@ class Topic:
         return QoSProfile(depth=self.depth, durability=durability)
 
 
-OBSERVATION = Topic("/r2a/observation", Observation)
+OBSERVATION = Topic(names.OBSERVATION, Observation)
 HISTORY = Topic("/r2a/history", History)
 PATH_REQUEST = Topic("/r2a/path_request", PathRequest)
-CHUNKS = {
-    Source.POLICY: Topic("/r2a/policy_chunk", ActionChunk),
-    Source.RETRIEVER: Topic("/r2a/corrected_chunk", ActionChunk),
-    Source.RECTIFIER: Topic("/r2a/path", ActionChunk),
-}
-RETRIEVAL = Topic("/r2a/retrieval", Retrieval)
+CHUNKS = {source: Topic(name, ActionChunk) for source, name in names.CHUNKS.items()}
+RETRIEVAL = Topic(names.RETRIEVAL, Retrieval)
+CONFIGURATION = Topic(names.CONFIGURATION, String)
+CONTROL = Topic(names.CONTROL, ControlStep, latched=False, depth=100)
 STATUS = Topic("/r2a/status", Status, latched=False)
 HEARTBEAT = Topic("/r2a/heartbeat", Heartbeat, latched=False, depth=20)
 
 RUN_TASK = "/r2a/run_task"
+PAUSE_REPLAY = "/replay/pause"
 RESET_SCENE = "/sim/reset"
 
 NODE_OF = {Source.POLICY: "vla_node", Source.RETRIEVER: "retriever_node", Source.RECTIFIER: "rectifier_node"}

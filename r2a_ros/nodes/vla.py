@@ -6,7 +6,7 @@ import numpy as np
 
 from r2a_msgs.msg import Observation as ObservationMessage
 from r2a_ros.control.messages import Source
-from r2a_ros.demos.image_messages import to_rgb
+from r2a_ros.demos.image_messages import observed_images
 from r2a_ros.errors import DataError
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
@@ -39,10 +39,8 @@ class VlaNode(AnsweringNode):
         if self._run != (run := (message.episode, message.warm_up)):
             self._policy.reset()
             self._run = run
-        names = [*message.image_names, *message.compressed_image_names]
-        images = zip(names, [*message.images, *message.compressed_images], strict=True)
-        pictures = {name: to_rgb(image, name) for name, image in images}
-        observation = Observation(np.array(message.state, np.float32), pictures, message.instruction)
+        state = np.array(message.state, np.float32)
+        observation = Observation(state, observed_images(message), message.instruction)
         return self._policy.infer(observation), self._period_s
 
 

@@ -81,6 +81,10 @@ class CollisionModel:
         """The smallest gap (N,) of each pose."""
         return self.gaps(poses).min(axis=1)
 
+    def spheres(self, pose: Floats) -> tuple[Floats, Floats]:
+        """The centres (S, 3) and radii (S,) of all spheres at one pose."""
+        return np.concatenate([shape.centres(pose[None])[0] for shape in self._shapes]), self._radii
+
     def _by_link(self, centre_distances: Floats) -> Floats:
         return np.minimum.reduceat(centre_distances - self._radii, self._part_starts, axis=1)[:, self._moving]
 

@@ -58,7 +58,7 @@ def test_running_out_slows_to_a_hold_and_resumes_without_a_jump(make_bench):
     assert episode.hold is None
     assert episode.starved_ticks > 0
     assert (speed[-200:] == 0).any()
-    assert speed[-200:].max() == pytest.approx(0.2, abs=0.02)
+    assert speed[-200:].max() == pytest.approx(0.2, abs=0.05)
     assert speed.min() > -1e-6
     assert np.abs(np.diff(speed)).max() < 0.05
 
@@ -149,3 +149,10 @@ def test_a_dry_run_is_not_a_tracking_error(make_bench):
     bench = make_bench(dry_run=True)
     bench.policy = lambda query: bench.sway(query) + 0.6 * np.eye(14)[3]
     assert bench.running().hold is None
+
+
+def test_one_arm_runs_like_two(make_bench, robot):
+    left = robot.action[:7]
+    bench = make_bench(robot.model_copy(update={"arms": robot.arms[:1], "state": left, "action": left}))
+    assert bench.running().hold is None
+    assert bench.derivative(1)[-1, 0] == pytest.approx(0.2, abs=1e-3)

@@ -78,8 +78,8 @@ class Machine:
         for process in processes(arguments):
             self.nodes[process.name] = self.start(*wrapper, *process.command, environment=process.environment)
 
-    def observer(self):
-        return Observer(self.start_peer("observer", stdout=subprocess.PIPE, text=True))
+    def observer(self, *arguments):
+        return Observer(self.start_peer("observer", *arguments, stdout=subprocess.PIPE, text=True))
 
     def close(self):
         for child in self.children:

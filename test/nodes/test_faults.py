@@ -1,9 +1,13 @@
 """Real processes die, freeze and are signalled. Each case ends in a hold, and the stack then carries on."""
 
 import signal
+import time
 
 import numpy as np
 import pytest
+
+from r2a_ros.demos.bags import Bag
+from r2a_ros.evaluation.replay import replay
 
 RIG = """
 robot: mobile_aloha
@@ -42,9 +46,10 @@ def begin(stack, *options):
     return run
 
 
-def restart(stack, name):
+def restart(stack, name, **changes):
+    stack.nodes[name].terminate()
     stack.nodes[name].wait()
-    stack.start_nodes(nodes=name, **stack.arguments)
+    stack.start_nodes(nodes=name, **stack.arguments, **changes)
 
 
 def assert_came_to_rest(stack, wait):
@@ -82,6 +87,14 @@ def test_a_frozen_camera_holds_and_is_named(stack, wait):
     finally:
         stack.camera.send_signal(signal.SIGCONT)
     assert_came_to_rest(stack, wait)
+
+
+def test_the_half_minute_before_a_fault_is_saved_without_recording(stack, wait):
+    saved = wait(lambda: list(stack.folder.glob("r2a_faults/*_stale_image/metadata.yaml")))[0].parent
+    statuses = [status for _, _, status in Bag(saved).read(["/r2a/status"])]
+    assert statuses[-1].reason == "stale_image"
+    assert {"/extra/compressed", "/r2a/observation", "/r2a/corrected_chunk"} <= Bag(saved).types.keys()
+    replay(saved).require_same()
 
 
 def test_pause_resume_change_of_task_and_stop(stack, wait):
@@ -122,8 +135,13 @@ def test_a_signalled_bridge_brakes_before_it_exits(stack, wait, number):
     restart(stack, "bridge_node")
 
 
-def test_a_killed_bridge_leaves_the_arms_where_they_are(stack):
+def test_a_killed_bridge_leaves_the_arms_where_they_are_and_a_whole_bag(stack, wait):
+    bag = stack.folder / "killed"
+    stack.sees.status(obstacle="")
+    restart(stack, "bridge_node", record=str(bag))
     run = begin(stack)
+    wait(lambda: "/r2a/corrected_chunk" in (bag / "metadata.yaml").read_text())
+    time.sleep(1.2)
     stack.nodes["bridge_node"].kill()
     assert "fallen silent" in stack.finish(run, status=1)
     commands, joints = len(stack.sees.heard["command"]), stack.sees.heard["joints"]
@@ -131,6 +149,7 @@ def test_a_killed_bridge_leaves_the_arms_where_they_are(stack):
     restart(stack, "bridge_node")
     stack.sees.status(phase="idle", obstacle="")
     assert len(stack.sees.heard["command"]) == commands
+    assert replay(bag).stages["command"].compared > 10
 
 
 def test_a_killed_simulation_holds_and_rejoins(stack):
@@ -153,9 +172,7 @@ def test_check_names_a_wrong_topic_and_a_qos_mismatch(stack):
 
 
 def test_a_dry_run_sends_nothing(stack):
-    stack.nodes["bridge_node"].terminate()
-    stack.nodes["bridge_node"].wait()
-    stack.start_nodes(nodes="bridge_node", dry_run=True, **stack.arguments)
+    restart(stack, "bridge_node", dry_run=True)
     stack.sees.status(dry_run=True, obstacle="")
     commands = len(stack.sees.heard["command"])
     assert "time_limit" in stack.r2a("run", "hand over the baton", "--timeout", "2")

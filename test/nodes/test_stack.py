@@ -63,6 +63,16 @@ def test_any_task_can_be_asked_of_a_new_scene(stack):
     assert stack.r2a("run", "Hand over the baton.").startswith("done")
 
 
+def test_markers_are_published_once_someone_looks(stack, wait):
+    viewer = stack.observer("view")
+    run = stack.start_r2a("run", stack.r2a("scene", "cube_to_drawer").strip(), "--timeout", "3")
+    stack.finish(run)
+    assert wait(lambda: viewer.heard["arms"])[-1]["arms"] > 100
+    drawn = wait(lambda: viewer.heard["correction"])[-1]
+    assert drawn.keys() == {"graph", "segments", "policy", "reference", "executed"}
+    assert drawn["segments"] == 8 * drawn["reference"]
+
+
 def test_a_second_bridge_is_refused(stack):
     assert "Another bridge already drives" in stack.r2a("up", "nodes:=bridge_node", status=1)
 
@@ -75,7 +85,7 @@ def test_ctrl_c_leaves_no_process(stack):
 
 
 def test_the_demo_prints_both_outcomes_and_saves_a_video(machine):
-    output = machine.r2a("demo", "--out", "my demo")
+    output = machine.r2a("demo", "--out", "my demo", "--record", "my bag")
     assert "Stand-in policy alone" in output
     assert "succeeded" in next(line for line in output.splitlines() if "With R2A" in line)
     with av.open(str(machine.folder / "my demo/demo.mp4")) as video:
@@ -83,3 +93,5 @@ def test_the_demo_prints_both_outcomes_and_saves_a_video(machine):
     assert len(frames) > 50
     assert frames[0].shape[1] > 1280
     assert np.abs(frames[0].astype(int) - frames[-1]).mean() > 1
+    assert "No difference over 1e-05" in machine.r2a("replay", "my bag")
+    assert "never overwritten" in machine.r2a("demo", "--record", "my bag", status=1)

@@ -8,6 +8,9 @@ import subprocess
 
 import pytest
 
+# Only the time of day is shifted. libfaketime's "fix" for monotonic waits makes timers stall.
+WRONG_CLOCK = ["env", "FAKETIME_FORCE_MONOTONIC_FIX=0", "faketime", "--exclude-monotonic", "-f", "+5"]
+
 
 def connect(robot, server):
     ends = []
@@ -29,7 +32,7 @@ def test_tasks_finish_over_a_slow_link_and_cutting_it_holds(make_machine):
     robot, server = make_machine(), make_machine()
     cable, _ = connect(robot, server)
     robot.start_nodes(nodes="sim_node,rectifier_node,retriever_node,bridge_node", network="lab", seed=1)
-    server.start_nodes(["faketime", "--exclude-monotonic", "-f", "+5"], nodes="vla_node", network="lab")
+    server.start_nodes(WRONG_CLOCK, nodes="vla_node", network="lab")
     sees = robot.observer()
     sees.status(obstacle="")
     assert robot.r2a("run", "put the banana in the pot").startswith("done")

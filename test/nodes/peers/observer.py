@@ -1,16 +1,19 @@
 """Prints what the stack publishes, one JSON line a message."""
 
 import json
+import sys
+from collections import Counter
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
+from visualization_msgs.msg import MarkerArray
 
+from r2a_ros.control.fields import to_seconds
 from r2a_ros.control.messages import Source
 from r2a_ros.nodes import topics
-from r2a_ros.nodes.conversions import to_seconds
 from r2a_ros.nodes.network import configure_dds
 
 
@@ -30,6 +33,10 @@ def joints(message):
     return dict(zip(message.name, message.position, strict=True))
 
 
+def points(message):
+    return Counter(marker.ns for marker in message.markers for _ in marker.points)
+
+
 def diagnostics(message):
     return {entry.name: {pair.key: float(pair.value) for pair in entry.values} for entry in message.status}
 
@@ -44,4 +51,7 @@ listen("command", JointState, "/follower_left/commands/joints", joints)
 listen("joints", JointState, "/follower_left/joint_states", joints, qos_profile_sensor_data)
 listen("base", Twist, "/mobile_base/cmd_vel", lambda twist: [twist.linear.x, twist.angular.z])
 listen("diagnostics", DiagnosticArray, "/diagnostics", diagnostics)
+if "view" in sys.argv:
+    listen("arms", MarkerArray, "/r2a/view/arms", points)
+    listen("correction", MarkerArray, "/r2a/view/correction", points)
 rclpy.spin(node)

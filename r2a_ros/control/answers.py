@@ -1,0 +1,53 @@
+"""What the retriever and rectifier answer to the command loop, for live nodes and replays alike."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.control.chunks import resampled
+from r2a_ros.control.messages import Goal
+from r2a_ros.robot.description import Robot
+from r2a_ros.robot.kinematics import named_pose
+from r2a_ros.robot.planning import plan_path
+
+if TYPE_CHECKING:
+    from r2a_ros.method.corrector import Correction, Corrector
+
+
+class Follower:
+    """Keeps a corrector in step with the command loop's queries."""
+
+    def __init__(self, corrector: "Corrector") -> None:
+        self.corrector = corrector
+        self._run: tuple[int, bool] | None = None
+
+    def observe(self, episode: int, warm_up: bool, instruction: str, states: Floats, commands: Floats) -> None:
+        """Takes one query's history. A warm-up leaves no trace in the episode that follows it."""
+        if self._run != (episode, warm_up):
+            self.corrector.reset(instruction)
+            self._run = (episode, warm_up)
+        for state, command in zip(states.astype(np.float32), commands.astype(np.float32), strict=True):
+            self.corrector.observe(state, command)
+
+    def correct(self, actions: Floats, period_s: float) -> tuple[Floats, "Correction"]:
+        """The corrected actions at the policy's rate, and the correction at the demonstrations'.
+
+        Only the change is resampled back, so that columns left alone stay exactly as the policy gave them.
+        """
+        stride = 1 / (self.corrector.fps * period_s)
+        chunk = resampled(actions, stride, int(np.ceil(len(actions) / stride - 1e-6)))
+        correction = self.corrector.correct(chunk)
+        return actions + resampled(correction.actions - chunk, 1 / stride, len(actions)), correction
+
+
+def find_path(
+    robot: Robot, fps: float, corrector: "Corrector | None", goal: Goal, instruction: str, state: Floats
+) -> Floats:
+    """The path to a goal, at `fps`. Without a corrector, the start is the arms' usual one. Resets the corrector."""
+    state = state.astype(np.float32)
+    if corrector and goal is not Goal.PARK:
+        corrector.reset(instruction or corrector.instructions[0])
+        return corrector.rectify(state)
+    pose = state[robot.state_index(robot.action)]
+    return plan_path(robot, pose, named_pose(robot, "park" if goal is Goal.PARK else "start", pose), fps)

@@ -1,0 +1,97 @@
+"""Opens ROS 2 bags without ROS, and reads what the bridge records in them."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from r2a_ros.config import Settings, share_path, validate
+from r2a_ros.control import names
+from r2a_ros.errors import DataError
+from r2a_ros.robot.rig import Rig
+
+FORMAT_VERSION = 1
+
+_INTERBOTIX = {
+    "interbotix_xs_msgs/msg/JointGroupCommand": "string name\nfloat32[] cmd",
+    "interbotix_xs_msgs/msg/JointSingleCommand": "string name\nfloat32 cmd",
+}
+
+
+class Configuration(Settings):
+    """What a run was made with. It travels as JSON on /r2a/configuration."""
+
+    format_version: int = FORMAT_VERSION
+    version: str
+    parameters: dict[str, bool | int | float | str]
+    rig: Rig
+    fps: float
+    model_hash: str
+
+
+@cache
+def typestore() -> Typestore:
+    """The standard messages, ours, and the Interbotix commands. Humble's SQLite bags carry no definitions."""
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    ours = {f"r2a_msgs/msg/{file.stem}": file.read_text() for file in share_path("r2a_msgs", "msg").glob("*.msg")}
+    for name, definition in (_INTERBOTIX | ours).items():
+        store.register(get_types_from_msg(definition, name))
+    return store
+
+
+class Bag:
+    """A bag's folder or one of its files. `types` names the message type of each topic that has messages."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        if not (self.path.is_file() or (self.path / "metadata.yaml").is_file()):
+            raise DataError(f"{path} is not a bag. Give the folder that holds its metadata.yaml.")
+        with self._open() as reader:
+            self.types = {each.topic: each.msgtype for each in reader.connections if each.msgcount}
+
+    def read(self, topics: Iterable[str]) -> Iterator[tuple[str, float, Any]]:
+        """Each message's topic, the time when it was recorded, and the message, in order of that time."""
+        wanted = set(topics)
+        with self._open() as reader:
+            if connections := [each for each in reader.connections if each.topic in wanted]:
+                for connection, time_ns, data in reader.messages(connections):
+                    yield connection.topic, time_ns * 1e-9, reader.deserialize(data, connection.msgtype)
+
+    def require(self, *topics: str) -> None:
+        """Raises DataError unless the bag has these topics."""
+        if missing := [topic for topic in topics if topic not in self.types]:
+            raise DataError(
+                f"{self.path} has no messages on {', '.join(missing)}. Record a task with record:=DIR or "
+                "`ros2 bag record -a`, or play joint states and cameras alone with replay.launch.py."
+            )
+
+    def configuration(self) -> Configuration:
+        """What the recorded run was made with. Raises DataError if the bag is not of a run."""
+        self.require(names.CONFIGURATION, names.CONTROL)
+        content = json.loads(next(self.read([names.CONFIGURATION]))[2].data)
+        if content.get("format_version") != FORMAT_VERSION:
+            raise DataError(f"{self.path} was recorded by R2A {content.get('version')}. Use that release or a later one.")
+        return validate(Configuration, content, f"the configuration in {self.path}")
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[AnyReader]:
+        try:
+            with AnyReader([self.path], default_typestore=typestore()) as reader:
+                yield reader
+        except Exception as error:  # The parsers underneath have no common error for a damaged file.
+            raise DataError(
+                f"{self.path} is truncated or damaged ({error}). Copy it again, or mend it with `mcap recover` "
+                "and `ros2 bag reindex`."
+            ) from error
+
+
+def camera_topics(bag: Bag, rig: Rig) -> dict[str, str]:
+    """The topic that holds each of the rig's cameras. The bridge records a raw camera under /compressed."""
+    choices = {name: (camera.topic, f"{camera.topic}/compressed") for name, camera in rig.cameras.items()}
+    return {name: topic for name, topics in choices.items() for topic in topics if topic in bag.types}
