@@ -181,16 +181,9 @@ def write_atomically(file: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def fingerprint(demonstration: Demonstration) -> bytes:
-    """Equal for two copies of one motion, even when one has been through a model folder."""
-    codes, bounds = _quantize(demonstration)
-    widest = np.argmax(bounds[1] - bounds[0])
-    return hashlib.sha256(bounds.tobytes() + codes[:, widest].tobytes()).digest()
-
-
 def _quantize(demonstration: Demonstration) -> tuple[Indices, Floats]:
     """16-bit codes for states and actions side by side, and each column's least and greatest value."""
-    frames = np.hstack([demonstration.states, demonstration.actions]).astype(np.float32) + np.float32(0)
+    frames = np.hstack([demonstration.states, demonstration.actions]).astype(np.float32)
     bounds = np.stack([frames.min(0), frames.max(0)])
     low, high = bounds.astype(np.float64)
     return np.rint((frames - low) / np.where(high > low, high - low, 1) * _LEVELS).astype(np.uint16), bounds

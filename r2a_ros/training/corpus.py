@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from r2a_ros.arrays import Floats
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.errors import DataError
-from r2a_ros.method.store import Model, fingerprint
+from r2a_ros.method.store import Model
 from r2a_ros.robot.description import Robot
 
 MIN_DEMONSTRATIONS = 5
 MIN_SECONDS = 1.0
 MIN_FRAMES = 10
+SUSPECTS = 8
+"""How many demonstrations with like ranges each one is compared with, in the search for copies."""
 FOREIGN = 15
 """How many `Coordinates.unit` outside a model's range a new demonstration may typically lie."""
 
@@ -19,19 +23,32 @@ FOREIGN = 15
 def without_copies(
     demonstrations: Sequence[Demonstration], known: Sequence[Demonstration] = ()
 ) -> tuple[list[Demonstration], list[str]]:
-    """The demonstrations that repeat neither a `known` one nor each other, and a line for each that does.
+    """The demonstrations that repeat neither a `known` one nor each other, and lines that say what does.
 
     A copy would let a query retrieve its own answer, and so teach the gate to trust the graph blindly.
     """
-    names = {fingerprint(demo): f"{demo.name}, which is in the model" for demo in known}
-    kept, copies = [], []
-    for demo in demonstrations:
-        if (mark := fingerprint(demo)) in names:
-            copies.append(f"{demo.name}: the same motion as {names[mark]}")
+    everything = [*known, *demonstrations]
+    motions = [np.hstack([demo.states, demo.actions]) for demo in everything]
+    ranges = np.array([np.append(motion.min(0), motion.max(0)) for motion in motions])
+    alike = KDTree(ranges).query(ranges[len(known) :], range(1, min(SUSPECTS, len(ranges)) + 1))[1]
+    kept, lines, present = [], [], 0
+    for index, suspects in enumerate(np.sort(alike).tolist(), len(known)):
+        original = next((i for i in suspects if i < index and _same(motions[i], motions[index])), None)
+        if original is None:
+            kept.append(everything[index])
+        elif original < len(known):
+            present += 1
         else:
-            names[mark] = demo.name
-            kept.append(demo)
-    return kept, copies
+            lines.append(f"{everything[index].name}: the same motion as {everything[original].name}")
+    return kept, lines + [f"{present} demonstration(s) that the model already holds"] * bool(present)
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    """Whether one motion is the other, but for trimmed ends and the rounding of a model folder."""
+    short, long = sorted((first, second), key=len)
+    tolerance = 1e-4 * np.abs(long).max(0)
+    starts = np.flatnonzero((np.abs(long[: len(long) - len(short) + 1] - short[0]) <= tolerance).all(1))
+    return any((np.abs(long[start : start + len(short)] - short) <= tolerance).all() for start in starts)
 
 
 def require_learnable(robot: Robot, demonstrations: Sequence[Demonstration]) -> None:
@@ -59,7 +76,7 @@ def require_learnable(robot: Robot, demonstrations: Sequence[Demonstration]) -> 
         )
 
 
-def _moves(joints: np.ndarray) -> bool:
+def _moves(joints: Floats) -> bool:
     """Whether the joints go somewhere, rather than only jitter. This holds in any units."""
     spread, jitter = joints.std(0).max(), np.diff(joints, axis=0, prepend=joints[:1]).std(0).max()
     return bool(np.ptp(joints, axis=0).any() and spread > 1.5 * jitter)

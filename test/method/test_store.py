@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from r2a_ros.errors import ModelError
-from r2a_ros.method.store import fingerprint, read_manifest, read_model, write_model
+from r2a_ros.method.store import read_manifest, read_model, write_model
 
 
 @pytest.fixture
@@ -21,11 +21,7 @@ def test_a_model_reads_back_and_rewriting_it_changes_nothing(model, folder, tmp_
     assert manifest.start_max == pytest.approx(np.max([demo.states[0] for demo in model.demonstrations], 0))
     assert {file.suffix for file in folder.iterdir()} == {".json", ".safetensors"}
     for ours, theirs in zip(model.demonstrations, stored.demonstrations, strict=True):
-        assert (ours.name, ours.instruction, fingerprint(ours)) == (
-            theirs.name,
-            theirs.instruction,
-            fingerprint(theirs),
-        )
+        assert (ours.name, ours.instruction) == (theirs.name, theirs.instruction)
         np.testing.assert_allclose(theirs.states, ours.states, atol=2e-3)
         np.testing.assert_allclose(theirs.actions, ours.actions, atol=2e-3)
     assert write_model(tmp_path / "again", stored).hash == manifest.hash

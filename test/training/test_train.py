@@ -16,7 +16,7 @@ from r2a_ros.errors import DataError
 from r2a_ros.method.store import Model, read_manifest, read_model
 from r2a_ros.robot.description import load_robot
 from r2a_ros.training import train as training
-from r2a_ros.training.corpus import require_compatible, require_learnable
+from r2a_ros.training.corpus import require_compatible, require_learnable, without_copies
 from r2a_ros.training.train import split, train
 
 POLICY = """
@@ -80,6 +80,13 @@ def test_the_split_uses_every_demonstration_once(tasks):
     kept, held_out = split(np.array(tasks), np.random.default_rng(0))
     assert sorted([*kept, *held_out]) == list(range(len(tasks)))
     assert 1 <= len(held_out) <= len(kept) / 4
+
+
+def test_a_copy_is_recognised_however_it_was_trimmed(waves):
+    trimmed = replace(waves[3], states=waves[3].states[2:-1], actions=waves[3].actions[2:-1])
+    kept, lines = without_copies([trimmed, *[waves[11]] * 20], known=waves[:11])
+    assert [demo.name for demo in kept] == ["wave 11"]
+    assert lines[-1].startswith("1 demonstration(s) that the model")
 
 
 def test_sets_too_small_short_or_still_say_so(robot, waves):
