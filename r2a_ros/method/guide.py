@@ -8,6 +8,7 @@ import torch
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.method.graph import MotionGraph
 from r2a_ros.method.harmonizer import Harmonizer, bezier_basis, blend
+from r2a_ros.method.layers import one_thread
 from r2a_ros.method.retriever import Retriever
 from r2a_ros.method.search import COMMAND, RETRIEVED, Query, find_candidates, knot_steps
 
@@ -38,6 +39,7 @@ class Guide:
     retriever: Retriever
     harmonizer: Harmonizer
 
+    @one_thread()
     @torch.inference_mode()
     def __call__(self, query: Query) -> Guidance:
         """The reference for each query's chunk, and how far to follow it."""

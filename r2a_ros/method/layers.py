@@ -1,5 +1,7 @@
 """What the networks share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -13,6 +15,19 @@ Network = TypeVar("Network", bound=nn.Module)
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """A perceptron with one hidden layer."""
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keeps torch to one thread. These networks gain nothing from more, and stall when cores are busy."""
+    threads = torch.get_num_threads()
+    if threads > 1:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if threads > 1:
+            torch.set_num_threads(threads)
 
 
 def restore(network: Network, weights: dict[str, Floats]) -> Network:

@@ -12,7 +12,7 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.errors import PlanningError
 from r2a_ros.method.coordinates import Coordinates
-from r2a_ros.method.layers import mlp
+from r2a_ros.method.layers import mlp, one_thread
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.planning import plan_path
 
@@ -117,6 +117,7 @@ class Rectifier:
                 failures.append(error)
         raise failures[0]
 
+    @one_thread()
     @torch.inference_mode()
     def denoise(self, joints: Floats, starts: Starts) -> Floats:
         """Joints within the starts' range, near the given ones. DDIM adds no noise, so this is repeatable."""

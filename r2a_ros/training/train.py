@@ -10,6 +10,7 @@ from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.method.coordinates import Coordinates, measure_scales
 from r2a_ros.method.guide import Guide
 from r2a_ros.method.instructions import number_tasks
+from r2a_ros.method.layers import one_thread
 from r2a_ros.method.rectifier import Starts
 from r2a_ros.method.store import Model
 from r2a_ros.robot.description import Robot
@@ -36,15 +37,9 @@ def train(
     The held-out demonstrations take no part in what is scored. They join the graph afterwards.
     """
     require_learnable(robot, demonstrations)
-    threads = torch.get_num_threads()
-    # These networks are too small to gain from threads, and crawl when the threads must share cores.
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng():
-            torch.manual_seed(seed)
-            return _train(robot, demonstrations, proposals, np.random.default_rng(seed), steps)
-    finally:
-        torch.set_num_threads(threads)
+    with one_thread(), torch.random.fork_rng():
+        torch.manual_seed(seed)
+        return _train(robot, demonstrations, proposals, np.random.default_rng(seed), steps)
 
 
 def _train(

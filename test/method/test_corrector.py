@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -174,6 +175,15 @@ def test_calls_out_of_order_name_the_missing_one(model, unseen):
     corrector.reset(unseen.instruction)
     with pytest.raises(DataError, match="observe"):
         corrector.correct(unseen.actions)
+
+
+def test_the_callers_thread_count_is_left_as_it_was(corrector, unseen):
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    corrector.correct(follow(corrector, unseen, 5))
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert after == 2
 
 
 def test_another_robot_is_refused(model_folder, robot):
