@@ -13,7 +13,7 @@ nodes:
   retriever_node:
     parameters: [robot, model, mode]
   bridge_node:
-    parameters: [robot, model, mode, policy, record, bag, dry_run, speed,
+    parameters: [robot, model, mode, policy, policy_config, policy_rate_hz, record, bag, dry_run, speed,
                  episode_timeout_s, command_rate_hz, query_period_s,
                  joint_timeout_s, image_timeout_s, reply_timeout_s, warm_up_timeout_s, node_timeout_s,
                  tracking_error_rad, tracking_timeout_s, base_speed_m_s, base_turn_rad_s]
@@ -55,7 +55,7 @@ parameters:
   speed:
     default: 1.0
     range: [0.05, 1]
-    description: Plays every motion at this share of its speed.
+    description: Plays every motion at this share of its speed, and lowers the arms' velocity limits to match.
   episode_timeout_s:
     default: 20.0
     range: [0.1, 3600]
@@ -124,7 +124,7 @@ parameters:
     description: Frames per simulated second from each simulated camera.
   bag:
     default: ""
-    description: A bag to play in place of the robot, as a dry run. Its own robot, model, mode and policy become the defaults.
+    description: A bag to play in place of the robot, as a dry run. Its own robot, model and policy become the defaults.
   rate:
     default: 1.0
     range: [0.05, 10]

@@ -1,6 +1,7 @@
 """Starts the R2A stack. config/nodes.yaml describes the nodes and every argument."""
 
 import difflib
+import sys
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
@@ -24,10 +25,11 @@ def generate_launch_description() -> LaunchDescription:
 
 def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
     given, declared = context.launch_configurations, declarations().parameters
-    # launch ignores unknown arguments, and a mistyped dry_run would move the arms. An including file's
-    # own arguments are seen here too, so only near misses are refused.
+    # launch ignores unknown arguments, and a mistyped dry_run would move the arms. When another file
+    # includes this one, its own arguments are seen here too, so only near misses can be refused.
+    launched_directly = any(word.endswith(("r2a.launch.py", "replay.launch.py")) for word in sys.argv)
     for name in given.keys() - declared.keys():
-        if difflib.get_close_matches(name.lower(), declared, cutoff=0.75):
+        if launched_directly or difflib.get_close_matches(name.lower(), declared, cutoff=0.75):
             raise unknown("argument", name, declared)
     wanted = processes({name: given[name] for name in declared})
     ensure_built()

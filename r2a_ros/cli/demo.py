@@ -36,14 +36,15 @@ def run(args: argparse.Namespace) -> int:
     Simulation().reset(task, seed, shift, strength)  # Names a wrong task or shift before anything starts.
     ensure_built()
     from r2a_ros.nodes.client import connect
-    from r2a_ros.nodes.film import Film, write_side_by_side
+    from r2a_ros.nodes.film import Clip, Film, write_side_by_side
 
     # The demo sends goals, so it must never share a domain with a stack that drives real arms.
     os.environ.update({"ROS_DOMAIN_ID": str(network.unused_domain()), network.VARIABLE: "local"})
     args.out.mkdir(parents=True, exist_ok=True)
     video, log_path = args.out / "demo.mp4", args.out / "nodes.log"
     print(f"Starting {', '.join(process.name for process in wanted)}; their log is {log_path}.", flush=True)
-    clips, faults = [], 0
+    clips: list[Clip] = []
+    faults = 0
     with log_path.open("w") as log, supervise(wanted, log) as supervisor, connect(supervisor.check) as client:
         if not client.wait_until_ready(180).simulated:
             raise RobotError("A real robot answered in the demo's domain. Stop it, and run the demo again.")

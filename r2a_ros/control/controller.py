@@ -15,6 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.control.anchor import Anchor
 from r2a_ros.control.chunks import checked_actions
 from r2a_ros.control.episode import Episode, needed_sources
 from r2a_ros.control.guard import Guard
@@ -27,18 +28,15 @@ from r2a_ros.robot.description import Robot
 
 BLOCKED_S = 1.5
 """How long the policy may steer into a collision before the episode ends."""
-MOVED_RAD = 0.08
-"""An arm that rests further than this from its last command has been moved by something else."""
-SETTLE_S = 0.1
-GIVE_WAY_S = 0.4
+ARRIVAL_S = (0.1, 1.0)
+"""How long the arms settle at the end of a path, at least and at most."""
 
 
 class Controller:
     """Owns the episode, and turns chunks into safe commands.
 
     `cameras` and `sources` are the ones whose images and heartbeats are watched. `fault` stays set, and
-    refuses all motion, until `reset`. `last_hold` is why the robot last stopped. `anchored` says that
-    the motors hold the guard's last command.
+    refuses all motion, until `reset`. `last_hold` is why the robot last stopped.
     """
 
     def __init__(
@@ -53,16 +51,15 @@ class Controller:
         self.robot, self.settings = robot, settings
         self.watchdog = Watchdog(robot, settings, cameras, sources)
         self.guard = Guard(robot, settings)
+        self.anchor = Anchor(robot, self.guard, settings.period_s)
         self.episode: Episode | None = None
         self.fault: Hold | None = None
         self.last_hold: Hold | None = None
         self.uses_base = False
         self._timeline = Timeline(robot, settings.period_s, settings.speed)
         self._history_fps, self.next_episode = history_fps, first_episode
-        self._joints = robot.action_index(robot.joints)
-        self.anchored = self._sending = False
+        self._sending = False
         self._blocked_s = self._resting_s = 0.0
-        self._must_give_way = False
 
     @property
     def phase(self) -> Phase:
@@ -93,16 +90,18 @@ class Controller:
             self.next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps
         )
         self.next_episode += 1
-        self.last_hold, self._must_give_way = None, False
+        self.last_hold, self._blocked_s = None, 0.0
+        self.anchor.settle(False)
         return self.episode
 
     def hold(self, hold: Hold) -> None:
         """Ends the episode: the arms brake, the grippers stay as they are and the base stops."""
-        self._timeline.clear()
         if self.fault or not (self.episode or hold.reason.is_fault):
             return
         if self.episode:
             self.episode.hold, self.episode = hold, None
+            self._timeline.clear()
+            self.anchor.settle(hold.reason is not Reason.STALE_JOINTS)
         self.fault = hold if hold.reason.is_fault else None
         self.last_hold = hold
 
@@ -153,10 +152,11 @@ class Controller:
         jump = self.watchdog.check_clock(now)
         if self.episode and (hold := jump or self._check(self.episode, now)):
             self.hold(hold)
-        if jump:
-            self.anchored = False  # Time has been lost, and with it the robot may have moved.
-        if not self._sending:
-            self._follow_robot()
+        if jump:  # Time has been lost, and with it the robot may have moved.
+            self.anchor.held = False
+        between_chunks = self.episode is not None and self.episode.has_chunk
+        if not (self._sending or self.anchor.busy or between_chunks) and (self.episode or self.anchor.held):
+            self.anchor.follow(self.watchdog.pose)
         tick = self._ask(self.episode, now) if self.episode else Tick()
         return dataclasses.replace(tick, command=self._command())
 
@@ -167,8 +167,7 @@ class Controller:
             now
         ):
             return hold
-        if self.anchored and (hold := self.watchdog.check_tracking(now, self.guard.motion.pose)):
-            self._must_give_way = True
+        if self.anchor.held and (hold := self.watchdog.check_tracking(now, self.guard.motion.pose)):
             return hold
         self._blocked_s = max(
             self._blocked_s + self.settings.period_s * (1 if self.guard.blocked_by else -1), 0
@@ -182,15 +181,6 @@ class Controller:
         if episode.goal is Goal.TASK and episode.elapsed_s >= episode.timeout_s - 1e-6:
             return Hold(Reason.TIME_LIMIT, f"The time limit of {episode.timeout_s:g} s was reached.")
         return None
-
-    def _follow_robot(self) -> None:
-        """At rest, starts from the last command, which keeps the grip, unless the robot is elsewhere."""
-        self._blocked_s = 0.0
-        away = np.abs(self.watchdog.pose - self.guard.motion.pose)[self._joints].max()
-        between_chunks = self.episode is not None and self.episode.has_chunk
-        if not between_chunks and (away > MOVED_RAD or (self.episode and not self.anchored)):
-            self.guard.place(self.watchdog.pose.copy())
-            self.anchored = False
 
     def _ask(self, episode: Episode, now: float) -> Tick:
         if episode.paused:
@@ -216,10 +206,13 @@ class Controller:
         elif not episode.has_chunk:
             self._resting_s = 0.0
             return Tick(path_query=episode.path_query(now, self._timeline.time, self._commanded_state()))
-        elif self._resting_s < SETTLE_S:
-            self._resting_s += self.settings.period_s
         else:
-            self._arrive(episode)
+            self._resting_s += self.settings.period_s
+            blocked = self.anchor.blocked_joint(self.watchdog.pose)
+            if not blocked and self._resting_s > ARRIVAL_S[0]:
+                self._arrive(episode)
+            elif self._resting_s > ARRIVAL_S[1]:
+                self.hold(Hold(Reason.TRACKING_ERROR, f"{blocked} did not reach the end of its path. Look for an obstacle."))
         return Tick()
 
     def _commanded_state(self) -> Floats:
@@ -236,9 +229,9 @@ class Controller:
 
     def _command(self) -> Command | None:
         episode, guard = self.episode, self.guard
-        if self._must_give_way and guard.at_rest:
-            self._give_way()
         target = self._timeline.advance(paused=self.phase is Phase.PAUSED)
+        if self.anchor.busy and (pose := self.anchor.give_way(self.watchdog.pose)) is not None:
+            target = pose, np.zeros(2)
         if episode and self.phase is Phase.RUNNING and episode.has_chunk:
             episode.starved_ticks += self._timeline.running_out
         self._sending = not (target is None and guard.at_rest and not guard.base.any())
@@ -248,13 +241,6 @@ class Controller:
             guard.brake()
         else:
             guard.follow(*target)
-        self.anchored = not self.settings.dry_run
+        if not self.settings.dry_run:
+            self.anchor.sent()
         return Command(guard.motion.pose, guard.base)
-
-    def _give_way(self) -> None:
-        """After a tracking error, eases the command back to the arms, so that they stop pushing."""
-        self._must_give_way = False
-        motion = self.guard.motion
-        measured = motion.pose.copy()
-        measured[self._joints] = self.watchdog.pose[self._joints]
-        self._timeline.place(np.stack([motion.pose, measured]), GIVE_WAY_S, self._timeline.time, motion)

@@ -24,7 +24,7 @@ class Guard:
     """
 
     def __init__(self, robot: Robot, settings: ControlSettings) -> None:
-        self._limiter = Limiter(robot, settings.period_s)
+        self._limiter = Limiter(robot, settings.period_s, settings.speed)
         self._collision = CollisionModel(robot)
         self._period = settings.period_s
         self._is_gripper = np.isin(robot.action, robot.grippers)

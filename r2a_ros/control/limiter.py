@@ -24,9 +24,10 @@ class Limiter:
     """Follows a target exactly while it obeys the limits, and otherwise as closely as they allow.
 
     A pose outside the position limits, such as ALOHA's sleep pose, may only move towards them.
+    `speed` scales the arms' velocity limits, but not their acceleration, which braking needs.
     """
 
-    def __init__(self, robot: Robot, period_s: float) -> None:
+    def __init__(self, robot: Robot, period_s: float, speed: float) -> None:
         def limits(key: str) -> Floats:
             values = np.full(len(robot.action), GRIPPER_LIMITS[key])
             values[robot.action_index(robot.joints)] = joint_values(robot, key)
@@ -34,6 +35,7 @@ class Limiter:
 
         self.lower, self.upper = limits("lower"), limits("upper")
         self.max_velocity, self.max_acceleration = limits("max_velocity"), limits("max_acceleration")
+        self.max_velocity[robot.action_index(robot.joints)] *= speed
         self._period = period_s
         self._max_change = self.max_acceleration * period_s
 

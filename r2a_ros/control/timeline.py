@@ -55,7 +55,7 @@ class Timeline:
         worst = np.abs(self._offset[~self._is_gripper]).max()
         blend_s = np.clip(np.sqrt(5.77 * worst / BLEND_ACCELERATION), *BLEND_S)
         blend_s = np.where(self._is_gripper, GRIPPER_BLEND_S, blend_s)
-        self._blend_s = np.minimum(blend_s, max(self.remaining_s, tick) / 1.25)
+        self._blend_s = np.minimum(blend_s, 0.8 * len(actions) * period_s)  # A short chunk must be reached too.
 
     def advance(self, paused: bool) -> tuple[Floats, Floats] | None:
         """The pose and base velocity for this tick, or None once slowed to a hold."""

@@ -9,8 +9,11 @@ from r2a_ros.arrays import Floats
 from r2a_ros.control.messages import Hold, Reason, Source
 from r2a_ros.control.settings import ControlSettings
 from r2a_ros.robot.description import Robot
+from r2a_ros.robot.kinematics import model_of
 
 CLOCK_JUMP_S = 0.5
+GLITCH_RAD = 0.4
+FASTEST_RAD_S = 10.0
 ROUNDING_S = 1e-6
 
 
@@ -23,6 +26,15 @@ class Watchdog:
         self._robot, self._settings = robot, settings
         self._joints = robot.action_index(robot.joints)
         self._arms = {arm.name: arm.joints + arm.grippers for arm in robot.arms}
+        self._limits = {
+            arm.name: (
+                robot.action_index(self._arms[arm.name]),
+                len(arm.joints),
+                np.array([joint.lower for joint in model_of(arm).joints]) - GLITCH_RAD,
+                np.array([joint.upper for joint in model_of(arm).joints]) + GLITCH_RAD,
+            )
+            for arm in robot.arms
+        }
         self.state: Floats = np.zeros(len(robot.state))
         self.pose: Floats = np.zeros(len(robot.action))
         self.joint_times = dict.fromkeys(self._arms, -math.inf)
@@ -44,11 +56,21 @@ class Watchdog:
         self.heartbeat_times = {source: next(rest) for source in self.heartbeat_times}
 
     def on_joints(self, arm: str, state: Floats, time: float, pose: Floats | None = None) -> None:
-        """Takes one arm's joints and grippers. `pose` gives the same in action units, where those differ."""
+        """Takes one arm's joints and grippers. `pose` gives the same in action units, where those differ.
+
+        After a failed read the Interbotix driver still publishes, with about -π for every joint. So a pose
+        far outside the limits, or one that the arm cannot have reached in the time, counts as missing.
+        """
         pose = state if pose is None else pose
-        if np.isfinite(state).all() and np.isfinite(pose).all():
+        columns, joints, lower, upper = self._limits[arm]
+        reachable = GLITCH_RAD + FASTEST_RAD_S * abs(time - self.joint_times[arm])
+        if (
+            np.isfinite([state, pose]).all()
+            and ((lower < pose[:joints]) & (pose[:joints] < upper)).all()
+            and np.abs(pose - self.pose[columns])[:joints].max() < reachable
+        ):
             self.state[self._robot.state_index(self._arms[arm])] = state
-            self.pose[self._robot.action_index(self._arms[arm])] = pose
+            self.pose[columns] = pose
             self.joint_times[arm] = time
 
     def check_clock(self, now: float) -> Hold | None:
@@ -69,7 +91,7 @@ class Watchdog:
         for arm, time in self.joint_times.items():
             if lack := _lack(now - time, self._settings.joint_timeout_s):
                 return Hold(
-                    Reason.STALE_JOINTS, f"No joint states from the {arm} arm {lack}. Check its driver."
+                    Reason.STALE_JOINTS, f"No sound joint states from the {arm} arm {lack}. Check its driver."
                 )
         for camera, time in self.image_times.items():
             if cameras and (lack := _lack(now - time, self._settings.image_timeout_s)):

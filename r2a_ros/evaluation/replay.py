@@ -132,7 +132,7 @@ class _Replay:
             self._robot, settings, self._configuration.fps, self._robot.cameras, list(Source)
         )
         controller.guard.place(np.array(step.command))
-        controller.anchored = step.anchored
+        controller.anchor.held = step.anchored
         controller.watchdog.check_clock(step.time)
         return controller
 

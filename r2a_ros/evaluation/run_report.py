@@ -34,13 +34,11 @@ def run_report(path: Path) -> str:
     bag = Bag(path)
     configuration = bag.configuration()
     robot = configuration.rig.driven_robot
-    times, steps, first_s = [], [], None
+    times: list[float] = []
+    steps: list[Any] = []
+    first_s = next(bag.read([names.CONTROL]))[1]
     for _, time_s, step in bag.read([names.CONTROL]):
-        first_s = time_s if first_s is None else first_s
-        under_way = step.status.phase not in (Phase.IDLE, Phase.FAULT) or step.sent
-        if under_way or (
-            steps and (steps[-1].sent or steps[-1].status.phase not in (Phase.IDLE, Phase.FAULT))
-        ):
+        if _under_way(step) or (steps and _under_way(steps[-1])):
             times.append(time_s)
             steps.append(step)
     if not steps:
@@ -82,6 +80,10 @@ def run_report(path: Path) -> str:
         "plan": [*((reach.min(0) + reach.max(0))[:2] / 2), max(np.ptp(reach, axis=0)[:2].max(), 0.5)],
     }
     return page("run.html", data)
+
+
+def _under_way(step: Any) -> bool:
+    return bool(step.sent or step.status.phase not in (Phase.IDLE, Phase.FAULT))
 
 
 def _episodes(statuses: list[Any]) -> list[dict[str, Any]]:

@@ -30,6 +30,7 @@ class Coordinates:
         """Which entries of a pose are not padding."""
         self.joint_columns = robot.action_index(robot.joints)
         self._state_columns = self._columns(robot, robot.state_index)
+        self._action_width = len(robot.action)
         self._action_columns = self._columns(robot, robot.action_index)
 
     def _columns(self, robot: Robot, index: Callable[[Iterable[str]], Indices]) -> Indices:
@@ -44,6 +45,12 @@ class Coordinates:
     def from_actions(self, actions: Floats) -> Floats:
         """Poses from actions (..., len(robot.action) or more)."""
         return np.multiply(actions.take(self._action_columns, -1), self._scale, dtype=np.float32)
+
+    def to_actions(self, poses: Floats) -> Floats:
+        """The inverse of `from_actions`. Columns that belong to no arm are 0."""
+        actions = np.zeros((*poses.shape[:-2], self._action_width), np.float32)
+        actions[..., self._action_columns[self.used]] = poses[..., self.used] / self._scale[self.used]
+        return actions
 
     def flatten(self, joints: Floats) -> Floats:
         """Values (..., arms, joints) in the order of `robot.joints`, without padding."""

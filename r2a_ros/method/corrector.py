@@ -1,5 +1,6 @@
 """The public face of the method: one object that follows an episode and corrects its chunks."""
 
+import copy
 from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
@@ -158,6 +159,21 @@ class Corrector:
             weights=guidance.weights[0],
             demonstrations=tuple(self._model.demonstrations[index].name for index in retrieved),
         )
+
+    def retrieved(self, steps: int) -> tuple[Floats, Floats]:
+        """For display: the last correction's segments (8, steps, A), and the poses (N, A) of the graph around them."""
+        if not self._answers:
+            raise DataError("Nothing has been retrieved in this episode. Call correct() first.")
+        graph, nodes = self._guide.graph, self._answers[max(self._answers)]
+        nearby = np.setdiff1d(graph.neighbours[nodes], [-1])
+        frames = graph.frames(nodes, np.arange(steps)), graph.frame[nearby]
+        return self._coordinates.to_actions(graph.actions[frames[0]]), self._coordinates.to_actions(graph.actions[frames[1]])
+
+    def fork(self) -> "Corrector":
+        """A corrector for another robot. It has no episode yet, and shares whatever this one has warmed up."""
+        twin = copy.copy(self)
+        twin._match, twin._history, twin._answers = None, deque(maxlen=self._span), {}
+        return twin
 
     @cached_property
     def _guide(self) -> "Guide":

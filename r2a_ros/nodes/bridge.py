@@ -66,6 +66,10 @@ class BridgeNode(StackNode):
         self.every(HEARTBEAT_S, self._watch)
         self.every(1.0, lambda: self._reporter.publish_diagnostics(self._now()))
 
+    def activate(self) -> None:
+        """The drivers may have restarted while the bridge was not watching them."""
+        self._driver.reset()
+
     def deactivate(self) -> None:
         """Brakes on the wall clock, since the simulation's may have stopped already."""
         controller = self._controller

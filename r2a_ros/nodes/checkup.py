@@ -146,8 +146,8 @@ def _check_topics(
         )
     for wiring in rig.arms.values():
         commanders = client.node.get_publishers_info_by_topic(f"{wiring.namespace}/commands/joint_group")
-        if others := {info.node_name for info in commanders} - {"bridge_interbotix"}:
-            yield Finding("FAIL", f"{', '.join(sorted(others))} can command {wiring.namespace} too. Stop it.")
+        if rivals := {info.node_name for info in commanders} - {"bridge_interbotix"}:
+            yield Finding("FAIL", f"{', '.join(sorted(rivals))} can command {wiring.namespace} too. Stop it.")
 
 
 def _check_policy(

@@ -61,7 +61,7 @@ class Client:
 
     def request(self, name: str) -> None:
         """Makes an operator's request. For a move, waits until it has ended, and stops it on Ctrl-C."""
-        response = self._call(Trigger, topics.request_service(name), Trigger.Request(), NO_STACK)
+        response = self.call(Trigger, topics.request_service(name), Trigger.Request(), NO_STACK)
         if not response.success:
             raise RobotError(response.message)
         if response.message:
@@ -70,7 +70,7 @@ class Client:
     def reset_scene(self, task: str, seed: int, shift: str, strength: int) -> str:
         """Sets up a simulated scene, and returns its instruction once the bridge has seen it."""
         request = ResetScene.Request(task=task, seed=seed, shift=shift, strength=strength)
-        response = self._call(ResetScene, topics.RESET_SCENE, request, "No simulation answers. Run `r2a up`.")
+        response = self.call(ResetScene, topics.RESET_SCENE, request, "No simulation answers. Run `r2a up`.")
         if not response.success:
             raise RobotError(response.message)
         self.status = None
@@ -82,7 +82,7 @@ class Client:
     def parameters(self, node: str, names: list[str], timeout_s: float) -> dict[str, str]:
         """A running node's text parameters; empty if it does not answer."""
         try:
-            response = self._call(
+            response = self.call(
                 GetParameters, f"/{node}/get_parameters", GetParameters.Request(names=names), "", timeout_s
             )
         except RobotError:
@@ -133,7 +133,7 @@ class Client:
                     "The bridge has fallen silent. The arms keep their last command; see its log."
                 )
 
-    def _call(self, kind: Any, name: str, request: Any, absent: str, timeout_s: float = REPLY_S) -> Any:
+    def call(self, kind: Any, name: str, request: Any, absent: str, timeout_s: float = REPLY_S) -> Any:
         client = self.node.create_client(kind, name)
         try:
             if not self.wait(client.service_is_ready, timeout_s):

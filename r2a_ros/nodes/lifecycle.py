@@ -1,6 +1,7 @@
 """What all the nodes share: parameters, lifecycle, heartbeat, and a start and stop that leave no mess."""
 
 import contextlib
+import functools
 import os
 import secrets
 import signal
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import rclpy
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
@@ -50,10 +52,16 @@ class StackNode(LifecycleNode):
             )
             self.declare_parameter(key, declared.default, descriptor)
         self.add_on_set_parameters_callback(self._check_change)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = functools.partial(self._change_state, service.callback)
 
     def configure(self, values: dict[str, Any]) -> None:
         """Loads and connects everything. Raises R2AError."""
         raise NotImplementedError
+
+    def activate(self) -> None:
+        """Prepares to act."""
 
     def deactivate(self) -> None:
         """Comes to a safe stop."""
@@ -98,6 +106,7 @@ class StackNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        self.activate()
         self.active = True
         return TransitionCallbackReturn.SUCCESS
 
@@ -113,8 +122,14 @@ class StackNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
-        self.on_deactivate(state)
-        return self.on_cleanup(state)
+        self.exit_status = 0  # `run_node` cleans up, once an interrupted goal has its result.
+        return self.on_deactivate(state)
+
+    def _change_state(self, change: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+        """Humble's rclpy lets the error for an impossible transition end the process."""
+        with contextlib.suppress(RuntimeError):
+            return change(request, response)
+        return response
 
     def _check_change(self, parameters: list[Any]) -> SetParametersResult:
         changes = {
@@ -152,10 +167,11 @@ def run_node(make: Callable[[], StackNode]) -> None:
             while not signals and node.exit_status is None:
                 executor.spin_once(timeout_sec=0.05)
         finally:
-            node.on_deactivate(None)
-        for _ in range(20):  # Lets an interrupted goal's result reach its client.
-            executor.spin_once(timeout_sec=0.005)
-        node.on_cleanup(None)
+            with node.resources:  # Even after a crash, so that the recording and the black box are saved.
+                node.on_deactivate(None)
+                for _ in range(20):  # Lets an interrupted goal's result reach its client.
+                    executor.spin_once(timeout_sec=0.005)
+                node.configured = False
         status = node.exit_status or 0
     node.destroy_node()
     rclpy.shutdown()

@@ -21,6 +21,7 @@ CDR_HEADER_BYTES = 4
 DRAIN_S = 0.05
 COMMIT_S = 1.0
 BRAKING_S = 1.0
+MAX_STEP_S = 1.0
 MAX_QUEUED = 5000
 MAX_QUEUED_PICTURES = 60
 """A disk that stalls for longer than these last loses messages, rather than filling the memory."""
@@ -54,9 +55,10 @@ class Recorder:
         return self._bag is not None
 
     def add(self, topic: str, message: Any, has_pictures: bool = False) -> None:
-        """Takes a message that will not change again. Recorded time stands still when the clock goes back."""
+        """Takes a message that will not change again. Recorded time never goes back, nor jumps far."""
         now = self._now()
-        self._time_ns += max(round((now - self._last_s) * 1e9), 0)
+        step_s = min(max(now - self._last_s, 0), MAX_STEP_S if self._time_ns else now)
+        self._time_ns += round(step_s * 1e9)
         self._last_s = now
         room = len(self._queue) < MAX_QUEUED
         if now and room and (not has_pictures or self._pictures.acquire(blocking=False)):

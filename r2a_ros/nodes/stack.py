@@ -19,6 +19,7 @@ from r2a_ros.parameters import declarations, resolve
 from r2a_ros.policies.loading import TOKEN_VARIABLE, kind_of, redact
 from r2a_ros.robot.rig import Rig, load_rig
 
+FROM_BAG = ("robot", "model", "policy", "policy_config", "policy_rate_hz")
 REPLAY_NODE_TIMEOUT_S = 10.0
 """Heartbeats keep wall time, so a bag that plays fast spreads them out."""
 
@@ -112,6 +113,9 @@ def _replay_defaults(values: dict[str, Any]) -> dict[str, Any]:
     bag, defaults = Bag(values["bag"]), resolve({})
     recorded: dict[str, Any] = {}
     if CONFIGURATION in bag.types:
-        recorded = {key: bag.configuration().parameters[key] for key in ("robot", "model", "mode", "policy")}
+        configuration = bag.configuration()
+        recorded = {key: configuration.parameters[key] for key in FROM_BAG}
+        if not (configuration.model_hash or values["model"]):
+            recorded["mode"] = "off"
     recorded["node_timeout_s"] = REPLAY_NODE_TIMEOUT_S
     return values | {key: value for key, value in recorded.items() if values[key] == defaults[key]}

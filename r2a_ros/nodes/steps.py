@@ -70,7 +70,7 @@ class Steps:
             command=array.array("d", controller.guard.motion.pose),
             base=controller.guard.base,
             sent=tick.command is not None,
-            anchored=controller.anchored,
+            anchored=controller.anchor.held,
             status=status,
         )
         controller.events.clear()

@@ -1,11 +1,9 @@
 """Shares one policy and one model among clients, whichever protocol they speak."""
 
-import copy
 import dataclasses
 import hmac
 import logging
 import threading
-from collections import deque
 from typing import Any
 
 from r2a_ros.arrays import Floats
@@ -65,7 +63,7 @@ class Proxy:
             raise PolicyError("The request has no instruction. Send one, or give `r2a serve` --instruction.")
         with self._lock:
             session = self._sessions.pop((client, index), None) or Session(
-                f"{client}[{index}]" if index else client, self.policy, _twin(self.corrector), self.settings
+                f"{client}[{index}]" if index else client, self.policy, self.corrector.fork(), self.settings
             )
             self._sessions[client, index] = session
             if len(self._sessions) > MAX_ROBOTS:
@@ -85,12 +83,3 @@ def report(client: str, error: Exception) -> str:
     text = str(error) if known else f"The request could not be served ({error!r}). Check its form."
     _log.error("%s: %s", client, text, exc_info=None if known else error)
     return f"r2a serve: {text}"
-
-
-def _twin(corrector: Corrector) -> Corrector:
-    """A corrector with an episode of its own, which shares the graph and networks of a warmed-up one."""
-    twin = copy.copy(corrector)
-    vars(twin).update(
-        {key: copy.copy(value) for key, value in vars(twin).items() if isinstance(value, deque | dict | list)}
-    )
-    return twin

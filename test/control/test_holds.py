@@ -174,3 +174,40 @@ def test_an_episode_does_not_start_on_missing_inputs(bench):
     with pytest.raises(RobotError, match="retriever"):
         bench.start()
     assert bench.running(mode=Mode.OFF).hold is None
+
+
+@pytest.mark.parametrize("glitch", [np.full(7, -3.14), np.array([-3.0, -0.96, 1.16, 0, -0.3, 0, 0.8])])
+def test_one_impossible_joint_state_moves_nothing(bench, glitch):
+    bench.start(mode=Mode.OFF)
+    bench.silent.add("left")
+    while not any(bench.commands):
+        bench.controller.watchdog.on_joints("left", glitch, bench.now)
+        bench.step()
+        bench.controller.watchdog.on_joints("left", bench.pose[:7], bench.now)
+    assert bench.commands[-1].pose == pytest.approx(bench.home, abs=0.01)
+
+
+@pytest.mark.parametrize("speed", [1.0, 0.25])
+@pytest.mark.parametrize("reason", [Reason.CANCELLED, Reason.STOP_REQUESTED])
+def test_an_arm_that_is_stopped_against_something_gives_way_and_keeps_its_grip(make_bench, speed, reason):
+    bench = make_bench(speed=speed)
+    bench.running()
+    bench.stuck = ["right_elbow", "left_gripper"]
+    bench.pose = bench.pose + 0.4 * np.eye(14)[6]
+    bench.policy = lambda query: bench.sway(query) - 0.5 * np.eye(14)[9]
+    bench.until(lambda: abs(bench.commands[-1].pose[9] - bench.pose[9]) > 0.25)
+    for _ in range(6):
+        bench.controller.hold(Hold(reason, "asked"))
+        bench.run(0.2)
+    last = [command for command in bench.commands if command][-1]
+    assert last.pose[9] == pytest.approx(bench.pose[9], abs=0.01)
+    assert last.pose[6] == pytest.approx(0, abs=1e-6)
+
+
+def test_a_move_that_falls_short_is_not_done(bench):
+    bench.pose = bench.home + 0.25 * np.eye(14)[0]
+    bench.stuck = ["left_waist"]
+    episode = bench.start(Goal.PARK)
+    bench.until(lambda: episode.hold)
+    assert episode.hold.reason is Reason.TRACKING_ERROR
+    assert "left_waist" in episode.hold.detail

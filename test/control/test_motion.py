@@ -139,7 +139,7 @@ def test_an_arm_moved_by_hand_is_not_snapped_back(bench):
     episode = bench.running(timeout_s=1.0)
     assert episode.hold.reason is Reason.TIME_LIMIT
     bench.pose = bench.pose - 0.7 * np.eye(14)[3]
-    bench.step()
+    bench.run(0.1)
     since = len(bench.poses)
     bench.running(mode=Mode.OFF)
     assert np.abs(bench.derivative(1, since)[:, 3]).max() < 1e-6
@@ -156,3 +156,32 @@ def test_one_arm_runs_like_two(make_bench, robot):
     bench = make_bench(robot.model_copy(update={"arms": robot.arms[:1], "state": left, "action": left}))
     assert bench.running().hold is None
     assert bench.derivative(1)[-1, 0] == pytest.approx(0.2, abs=1e-3)
+
+
+def test_the_speed_scale_also_caps_a_wild_chunk(make_bench):
+    bench = make_bench(speed=0.25)
+    bench.policy = lambda query: np.tile(bench.home + 1.5 * np.eye(14)[5], (5, 1))
+    bench.running()
+    assert np.abs(bench.derivative(1)[:, 5]).max() == pytest.approx(0.25 * 3.14)
+
+
+def test_a_gripper_opened_by_something_else_is_not_snapped_shut(bench):
+    bench.running(timeout_s=1.0)
+    bench.pose = bench.pose + np.eye(14)[6]
+    bench.policy = lambda query: np.tile(query.states[-1], (50, 1))
+    since = len(bench.poses)
+    bench.running(mode=Mode.OFF)
+    assert min(pose[6] for pose in bench.poses[since:]) == pytest.approx(1)
+
+
+def test_resuming_beside_the_last_command_keeps_the_grip(bench):
+    bench.running()
+    bench.stuck = ["left_gripper"]
+    bench.pose = bench.pose + 0.4 * np.eye(14)[6]
+    bench.controller.pause(True)
+    bench.run(1)
+    bench.pose = bench.pose + 0.1 * np.eye(14)[1]
+    since = len(bench.commands)
+    bench.controller.pause(False)
+    bench.run(1)
+    assert max(command.pose[6] for command in bench.commands[since:] if command) < 1e-6

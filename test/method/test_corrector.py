@@ -208,3 +208,21 @@ def test_each_part_loads_only_its_own_libraries(model_folder, statement, absent)
         [sys.executable, "-c", program, model_folder], capture_output=True, text=True, check=True
     )
     assert not set(absent) & set(loaded.stdout.split())
+
+
+def test_the_retrieved_segments_show_the_motion_that_follows(corrector, unseen):
+    chunk = follow(corrector, unseen, 45)
+    result = corrector.correct(chunk)
+    segments, nearby = corrector.retrieved(len(chunk))
+    assert segments.shape == (8, *chunk.shape)
+    assert len(nearby) > 8
+    mean = np.einsum("r,rhd->hd", result.weights, segments)
+    assert error(mean, chunk) < 0.5 * error(np.tile(chunk[0], (len(chunk), 1)), chunk)
+
+
+def test_a_fork_follows_its_own_episode(corrector, unseen, make_demo):
+    chunk = follow(corrector, unseen, 45)
+    expected = corrector.correct(chunk).actions
+    twin = corrector.fork()
+    twin.correct(follow(twin, make_demo(1001), 10))
+    assert np.array_equal(corrector.correct(chunk).actions, expected)

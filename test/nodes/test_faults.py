@@ -1,6 +1,7 @@
 """Real processes die, freeze and are signalled. Each case ends in a hold, and the stack then carries on."""
 
 import signal
+import subprocess
 import time
 
 import numpy as np
@@ -157,6 +158,18 @@ def test_a_killed_simulation_holds_and_rejoins(stack):
     stack.nodes["sim_node"].kill()
     assert "The clock has stopped" in stack.finish(run, status=1)
     stack.start_nodes(nodes="sim_node", camera_rate_hz=5)
+    run = begin(stack)
+    stack.r2a("robot", "finish")
+    assert stack.finish(run).startswith("done")
+
+
+def test_deactivating_holds_and_parameters_change_only_while_unconfigured(stack, wait):
+    run = begin(stack)
+    steps = ["speed:=0.5", "deactivate", "cleanup", "speed:=3", "speed:=0.5", "configure", "activate"]
+    answers = stack.finish(stack.start_peer("manager", "bridge_node", *steps, stdout=subprocess.PIPE, text=True))
+    assert [line.startswith("True") for line in answers.splitlines()] == [False, True, True, False, True, True, True]
+    assert "shutdown" in stack.finish(run, status=1)
+    assert_came_to_rest(stack, wait)
     run = begin(stack)
     stack.r2a("robot", "finish")
     assert stack.finish(run).startswith("done")

@@ -13,7 +13,7 @@ import sys
 from std_srvs.srv import SetBool
 from r2a_ros.nodes.client import connect
 with connect() as client:
-    assert client._call(SetBool, "/replay/pause", SetBool.Request(data=sys.argv[1] == "on"), "absent").success
+    assert client.call(SetBool, "/replay/pause", SetBool.Request(data=sys.argv[1] == "on"), "absent").success
 """
 
 

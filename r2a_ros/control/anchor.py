@@ -1,0 +1,72 @@
+"""Keeps the command tied to where the robot really is, while no chunk is playing."""
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.control.guard import Guard
+from r2a_ros.robot.description import Robot
+
+MOVED_RAD = 0.05
+"""An arm that rests further than this from its last command has been moved by something else."""
+MOVED_OPENING = 0.1
+BLOCKED_RAD = 0.15
+"""An arm that has settled further than this from its command is pushing against something."""
+SETTLE_S = 0.3
+
+
+class Anchor:
+    """`held` says that the motors have been sent the guard's command, and so still hold it."""
+
+    def __init__(self, robot: Robot, guard: Guard, period_s: float) -> None:
+        self.held = False
+        self._robot, self._guard, self._period = robot, guard, period_s
+        self._is_gripper = np.isin(robot.action, robot.grippers)
+        self._nearest = np.full(len(robot.action), np.inf)
+        self._settling_s: float | None = None
+        self._giving_way_to: Floats | None = None
+
+    @property
+    def busy(self) -> bool:
+        """Whether the arms are still settling or giving way after an episode."""
+        return self._settling_s is not None or self._giving_way_to is not None
+
+    def blocked_joint(self, measured: Floats) -> str:
+        """The joint that is furthest from its command, if that is too far."""
+        errors = np.abs(measured - self._guard.motion.pose) * ~self._is_gripper
+        return self._robot.action[int(errors.argmax())] if self.held and errors.max() > BLOCKED_RAD else ""
+
+    def sent(self) -> None:
+        """Notes that a command went to the motors."""
+        self.held = True
+        self._nearest[:] = np.inf
+
+    def follow(self, measured: Floats) -> None:
+        """At rest, takes on the measured value of whatever something else has moved, so that it is not snapped back.
+
+        A gripper that squeezes is away from its command too. It counts as moved only once that gap has grown.
+        """
+        pose = self._guard.motion.pose
+        gaps = np.abs(measured - pose)
+        self._nearest = np.minimum(self._nearest, gaps)
+        arms_moved = gaps[~self._is_gripper].max() > MOVED_RAD
+        moved = np.where(self._is_gripper, gaps > self._nearest + MOVED_OPENING, arms_moved) | (not self.held)
+        if moved.any():
+            self._guard.place(np.where(moved, measured, pose))
+            self._nearest[moved] = 0.0
+
+    def settle(self, wanted: bool = True) -> None:
+        """Starts, or calls off, the look at whether the arms have stopped where they were sent."""
+        self._settling_s, self._giving_way_to = SETTLE_S if wanted and self.held else None, None
+
+    def give_way(self, measured: Floats) -> Floats | None:
+        """The target that takes the command back to arms that are blocked, so that they stop pushing."""
+        guard = self._guard
+        if self._settling_s is not None and guard.at_rest:
+            self._settling_s -= self._period
+            if self._settling_s <= 0:
+                self._settling_s = None
+                if self.blocked_joint(measured):
+                    self._giving_way_to = np.where(self._is_gripper, guard.motion.pose, measured)
+        elif guard.at_rest or guard.blocked_by:
+            self._giving_way_to = None
+        return self._giving_way_to
