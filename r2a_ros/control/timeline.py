@@ -41,7 +41,7 @@ class Timeline:
     def place(self, actions: Floats, period_s: float, start: float, motion: Motion) -> None:
         """Switches to a chunk whose step 0 belongs to timeline time `start`, blending from the last command."""
         self._actions, self._step_s, self._start = actions, period_s, start
-        self._end = start + len(actions) * period_s
+        self._end = start + max(len(actions) - 1, 1) * period_s
         # The last command was the target for one tick ago, and the next is the one for `self.time`.
         tick = self._period * self._speed * (self._pace or 1.0)
         self._joined = self.time - tick if self._pace else self.time
