@@ -81,9 +81,9 @@ def main():
             boundary, blending, inside = map(np.concatenate, jumps)
             print(
                 f"| {name} | {1000 * delay_s:.0f} | {sum(successes)}/{len(trials)} "
-                f"| {np.median(seconds):.1f} | {sum(starved)} | {np.percentile(boundary, 99):.2f} "
-                f"| {boundary.max():.2f} | {np.percentile(blending, 99):.2f} "
-                f"| {np.percentile(inside, 99):.2f} |",
+                f"| {np.median(seconds):.1f} | {sum(starved)} | {np.percentile(boundary, 99):.3f} "
+                f"| {boundary.max():.3f} | {np.percentile(blending, 99):.3f} "
+                f"| {np.percentile(inside, 99):.3f} |",
                 flush=True,
             )
     simulation.close()

@@ -73,10 +73,10 @@ def collect_views(robot: Robot, demonstrations: Sequence[Demonstration]) -> View
     )
 
 
-def _optimise(module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
+def _optimise(name: str, module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
     optimiser = torch.optim.AdamW(module.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda k: min((k + 1) / 100, 1 - k / steps))
-    progress = trange(steps, desc=type(module).__name__, mininterval=2)
+    progress = trange(steps, desc=name, mininterval=2)
     for _ in progress:
         value = loss()
         optimiser.zero_grad()
@@ -125,7 +125,7 @@ def fit_locator(locator: Locator, views: Views, steps: int) -> None:
         astray = (astray[..., 0].mean(1) * views.before_grasp[rows] + 0.3 * astray[..., 1].mean(1)).mean()
         return item + 0.5 * errors[:, 3:].sum(1).mean() + 0.3 * released + astray
 
-    _optimise(nn.ModuleList([locator, to_table]), loss, steps, 3e-3)
+    _optimise("Locator", nn.ModuleList([locator, to_table]), loss, steps, 3e-3)
 
 
 @torch.no_grad()
@@ -159,7 +159,7 @@ def fit_mover(mover: Mover, demonstrations: Sequence[Demonstration], found: Tens
         chunk = mover(state, landmarks, _drop_words(words[runs]))
         return nn.functional.smooth_l1_loss(chunk, actions[first_step[runs, None] + ahead], beta=0.01)
 
-    _optimise(mover, loss, steps, 2e-3)
+    _optimise("Mover", mover, loss, steps, 2e-3)
 
 
 def train_stand_in(
