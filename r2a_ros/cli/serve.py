@@ -44,8 +44,9 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.method.corrector import Corrector
     from r2a_ros.method.store import read_manifest
     from r2a_ros.policies.conventions import load_conventions
-    from r2a_ros.policies.loading import kind_of, load_policy, read_token, redact
+    from r2a_ros.policies.loading import load_policy, read_token
     from r2a_ros.policies.translation import MAX_STEPS, Translator
+    from r2a_ros.policies.urls import kind_of, redact
     from r2a_ros.robot.description import load_robot
     from r2a_ros.serving.gr00t_server import Gr00tServer
     from r2a_ros.serving.openpi_server import OpenpiServer

@@ -53,7 +53,8 @@ def read_demonstrations(
 
 def run(args: argparse.Namespace) -> int:
     from r2a_ros.method.store import check_destination, write_model
-    from r2a_ros.policies.loading import load_policy, redact
+    from r2a_ros.policies.loading import load_policy
+    from r2a_ros.policies.urls import redact
     from r2a_ros.robot.description import load_robot
     from r2a_ros.training.corpus import MIN_DEMONSTRATIONS, require_learnable
 

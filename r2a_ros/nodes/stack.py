@@ -16,7 +16,7 @@ from r2a_ros.method.store import Manifest, read_manifest
 from r2a_ros.nodes import network
 from r2a_ros.nodes.process import Process
 from r2a_ros.parameters import declarations, resolve
-from r2a_ros.policies.loading import TOKEN_VARIABLE, kind_of, redact
+from r2a_ros.policies.urls import PORTS, address, kind_of
 from r2a_ros.robot.rig import Rig, load_rig
 
 FROM_BAG = ("robot", "model", "policy", "policy_config", "policy_rate_hz")
@@ -56,9 +56,8 @@ def policy_url(values: Mapping[str, Any], rig: Rig) -> str:
     if not (values["policy"] or rig.simulated):
         raise ConfigError("Give this robot's policy as policy:=URL, such as policy:=openpi://HOST:8000.")
     url = str(values["policy"] or "demo")
-    kind_of(url)
-    if redact(url) != url:
-        raise ConfigError(f"Give the policy as {redact(url)}, and its token in {TOKEN_VARIABLE}, so that no log shows it.")
+    if (kind := kind_of(url)) in PORTS:
+        address(url, kind)  # Refuses a token before a log or a recording can show it.
     return url
 
 

@@ -2,13 +2,11 @@
 
 import importlib
 import os
-import re
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError
@@ -18,29 +16,8 @@ from r2a_ros.policies.gr00t import Gr00tClient
 from r2a_ros.policies.openpi import OpenpiClient
 from r2a_ros.policies.stablevla import StableVlaClient
 from r2a_ros.policies.translation import Translator
+from r2a_ros.policies.urls import TOKEN_VARIABLE, address, kind_of, redact
 from r2a_ros.robot.description import Robot
-
-TOKEN_VARIABLE = "R2A_POLICY_TOKEN"
-PORTS = {"openpi": 8000, "gr00t": 5555, "stablevla": 8777}
-FORMS = (
-    "demo",
-    *(f"{kind}://HOST:PORT" for kind in PORTS),
-    "lerobot:PATH_OR_HUB_ID",
-    "python:MODULE:FACTORY",
-)
-
-
-def redact(url: str) -> str:
-    """`url` without anything that could be a token, fit for logs and recordings."""
-    return re.sub(r"(?s)(?<=://).*@|[?#].*", "", url) if "://" in url else url
-
-
-def kind_of(url: str) -> str:
-    """The kind of policy at `url`, such as `demo` or `openpi`."""
-    kind, _, rest = url.strip().partition(":")
-    if (kind.lower(), bool(rest)) not in {(form.partition(":")[0], ":" in form) for form in FORMS}:
-        raise ConfigError(f"{redact(url)!r} is not a policy URL. Use one of: {', '.join(FORMS)}.")
-    return kind.lower()
 
 
 def read_token(variable: str) -> str:
@@ -62,11 +39,11 @@ def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> Man
     translator = Translator(robot, load_conventions(kind, robot, config))
     make: Callable[[], Client]
     if kind == "openpi":
-        make = partial(OpenpiClient, *_address(url, kind), token, translator.conventions)
+        make = partial(OpenpiClient, *address(url, kind), token, translator.conventions)
     elif kind == "gr00t":
-        make = partial(Gr00tClient, *_address(url, kind), token, translator)
+        make = partial(Gr00tClient, *address(url, kind), token, translator)
     elif kind == "stablevla":
-        make = partial(StableVlaClient, *_address(url, kind), token)
+        make = partial(StableVlaClient, *address(url, kind), token)
     elif kind == "lerobot":
         from r2a_ros.policies.lerobot import LeRobotPolicy
 
@@ -80,19 +57,6 @@ def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> Man
     return ManagedPolicy(redact(url), make, translator, token, threaded=kind != "demo")
 
 
-def _address(url: str, kind: str) -> tuple[str, int]:
-    if redact(url) != url:
-        raise ConfigError(
-            f"Give the policy as {redact(url)} and put its token in {TOKEN_VARIABLE}, "
-            "since a URL shows in process lists and ROS parameters."
-        )
-    try:
-        parts = urlsplit(url)
-        if parts.hostname and re.fullmatch(r"[\w.:%-]+", parts.hostname) and parts.path in ("", "/"):
-            return parts.hostname, parts.port or PORTS[kind]
-    except ValueError:
-        pass
-    raise ConfigError(f"{url!r} is not an address. Write it as {kind}://HOST:{PORTS[kind]}.")
 
 
 def _factory(target: str) -> Callable[[], Any]:

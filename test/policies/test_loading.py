@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from r2a_ros.errors import ConfigError, PolicyError
-from r2a_ros.policies.loading import redact
+from r2a_ros.policies.urls import redact
 
 
 @pytest.fixture
