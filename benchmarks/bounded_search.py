@@ -1,4 +1,4 @@
-"""How much of the top-8 weight that message passing over the whole graph finds is among the bounded search's candidates.
+"""How much of a whole-graph search's top-8 weight is among the bounded search's candidates.
 
 python benchmarks/bounded_search.py models/aloha_sim
 """

@@ -44,13 +44,8 @@ def measure(corrector, demonstrations, veer, rng):
                 corrector.observe(demo.states[step], demo.actions[step - 1] if step else None)
                 if step % STRIDE == 0:
                     direction = rng.normal(size=len(joints))
-                    chunk = spoil(
-                        case, demo.actions, step, joints, veer * direction / np.linalg.norm(direction)
-                    )
-                    misses = (
-                        np.stack([chunk, corrector.correct(chunk).actions])
-                        - demo.actions[step : step + LENGTH]
-                    )
+                    chunk = spoil(case, demo.actions, step, joints, veer * direction / np.linalg.norm(direction))
+                    misses = np.stack([chunk, corrector.correct(chunk).actions]) - demo.actions[step : step + LENGTH]
                     errors[case].append(np.linalg.norm(misses[..., joints], axis=-1).mean(1))
     return {case: np.mean(values, 0) for case, values in errors.items()}
 

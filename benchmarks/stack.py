@@ -65,9 +65,13 @@ def main():
         replay_s, result = seconds(replay, bag)
         result.require_same()
         largest = max(stage.largest for stage in result.stages.values())
-        print(f"Replay of {result.seconds:.0f} s: {replay_s:.1f} s, {result.seconds / replay_s:.0f}× real time,", end=" ")
+        print(
+            f"Replay of {result.seconds:.0f} s: {replay_s:.1f} s, {result.seconds / replay_s:.0f}× real time,", end=" "
+        )
         print(f"after {load_s:.1f} s of imports; largest difference {largest:.1g} rad")
-        print(f"The bag takes {sum(file.stat().st_size for file in bag.iterdir()) / result.seconds / 1e6:.2f} MB a second.")
+        print(
+            f"The bag takes {sum(file.stat().st_size for file in bag.iterdir()) / result.seconds / 1e6:.2f} MB a second."
+        )
 
 
 if __name__ == "__main__":

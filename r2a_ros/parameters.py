@@ -60,7 +60,5 @@ def _checked(name: str, parameter: Parameter, given: Any) -> Value:
     if parameter.choices and value not in parameter.choices:
         raise unknown(name, value, parameter.choices)
     if parameter.range and not parameter.range[0] <= value <= parameter.range[1]:
-        raise ConfigError(
-            f"{name} cannot be {given}. Choose from {parameter.range[0]:g} to {parameter.range[1]:g}."
-        )
+        raise ConfigError(f"{name} cannot be {given}. Choose from {parameter.range[0]:g} to {parameter.range[1]:g}.")
     return value

@@ -14,9 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="name:=value",
         help="the launch arguments; by default, a running stack's",
     )
-    parser.add_argument(
-        "--instruction", help="what to ask the policy; by default, the first demonstrated task"
-    )
+    parser.add_argument("--instruction", help="what to ask the policy; by default, the first demonstrated task")
     parser.add_argument("--out", type=Path, default=Path("runs/check"), metavar="DIR", help="for the images")
 
 

@@ -17,9 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strength", default=5, help="how much, from 1 to 5")
     parser.add_argument("--seed", default=0, help="which scene")
     parser.add_argument("--record", default="", metavar="DIR", help="also record a bag into this new folder")
-    parser.add_argument(
-        "--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="for the video and log"
-    )
+    parser.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="for the video and log")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -32,9 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     try:
         for name, summary in COMMANDS.items():
-            subparser = commands.add_parser(
-                name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-            )
+            subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
             # Only the chosen command is imported, which keeps `r2a --help` instant.
             if argv and argv[0] == name:
                 module = importlib.import_module(f"r2a_ros.cli.{name}")

@@ -11,12 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the arguments."""
     parser.add_argument("instruction", nargs="+", help="what the robot should do")
     parser.add_argument("--timeout", type=float, default=0.0, metavar="S", help="the episode's time limit")
-    parser.add_argument(
-        "--mode", choices=["correct", "shadow", "off"], default="", help="lower the stack's mode"
-    )
-    parser.add_argument(
-        "--wait", type=float, default=60.0, metavar="S", help="how long the stack may take to be ready"
-    )
+    parser.add_argument("--mode", choices=["correct", "shadow", "off"], default="", help="lower the stack's mode")
+    parser.add_argument("--wait", type=float, default=60.0, metavar="S", help="how long the stack may take to be ready")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -8,9 +8,7 @@ from r2a_ros.parameters import declarations, resolve
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the arguments."""
     defaults = resolve({})
-    parser.add_argument(
-        "task", nargs="?", default=defaults["task"], help="banana_to_pot, cube_to_drawer or hand_over"
-    )
+    parser.add_argument("task", nargs="?", default=defaults["task"], help="banana_to_pot, cube_to_drawer or hand_over")
     for name in ("seed", "shift", "strength"):
         summary = declarations().parameters[name].description.replace("first ", "")
         parser.add_argument(f"--{name}", default=defaults[name], help=summary)

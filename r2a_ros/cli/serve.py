@@ -77,8 +77,7 @@ def run(args: argparse.Namespace) -> int:
             translator,
             SessionSettings(joint_range, args.steps, rectify),
             mirrors=kind == protocol and not args.client_config,
-            instruction=args.instruction
-            or (manifest.instructions[0] if len(manifest.instructions) == 1 else ""),
+            instruction=args.instruction or (manifest.instructions[0] if len(manifest.instructions) == 1 else ""),
             token=read_token("R2A_SERVE_TOKEN"),
         )
         try:

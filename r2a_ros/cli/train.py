@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     parser.add_argument("--robot", required=True, metavar="NAME|FILE", help="the robot description")
-    parser.add_argument(
-        "--out", required=True, type=Path, metavar="DIR", help="a new folder, or a model to replace"
-    )
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder, or a model to replace")
     parser.add_argument("--policy", metavar="URL", help="train the gate on this policy's chunks too")
     parser.add_argument("--policy-config", metavar="NAME|FILE", help="the policy's conventions")
     parser.add_argument("--seed", type=int, default=0, help="for the split and the weights (default: 0)")

@@ -15,15 +15,11 @@ MAX_VALUE = 100.0
 
 def checked_actions(chunk: Chunk, robot: Robot, may_be_empty: bool = False) -> Floats:
     """The chunk's actions in the robot's columns, matched by name, with any base columns last."""
-    layouts = [
-        names for names in (robot.action, robot.action + robot.base) if sorted(names) == sorted(chunk.names)
-    ]
+    layouts = [names for names in (robot.action, robot.action + robot.base) if sorted(names) == sorted(chunk.names)]
     shape = chunk.actions.shape
     if not layouts:
         problem = f"names the columns {list(chunk.names)[:40]}, but the robot has {list(robot.action)}"
-    elif (
-        len(shape) != 2 or shape[1] != len(chunk.names) or not int(not may_be_empty) <= shape[0] <= MAX_STEPS
-    ):
+    elif len(shape) != 2 or shape[1] != len(chunk.names) or not int(not may_be_empty) <= shape[0] <= MAX_STEPS:
         problem = f"has shape {shape}, not 1 to {MAX_STEPS} steps of {len(chunk.names)} values"
     elif not PERIOD_RANGE_S[0] <= chunk.period_s <= PERIOD_RANGE_S[1]:
         problem = f"has steps {chunk.period_s} s apart, not {PERIOD_RANGE_S[0]} to {PERIOD_RANGE_S[1]} s"

@@ -86,9 +86,7 @@ class Controller:
             raise RobotError(obstacle)
         self.hold(Hold(Reason.REPLACED, "Another request took its place."))
         timeout_s = timeout_s or self.settings.episode_timeout_s / self.settings.speed
-        self.episode = Episode(
-            self.next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps
-        )
+        self.episode = Episode(self.next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps)
         self.next_episode += 1
         self.last_hold, self._blocked_s = None, 0.0
         self.anchor.settle(False)
@@ -163,15 +161,11 @@ class Controller:
     def _check(self, episode: Episode, now: float) -> Hold | None:
         # A node that is loading weights for its first call may fall silent; the reply deadline covers that.
         sources = () if episode.phase is Phase.WARMING_UP else episode.sources
-        if hold := self.watchdog.check_inputs(now, episode.goal is Goal.TASK, sources) or episode.check_reply(
-            now
-        ):
+        if hold := self.watchdog.check_inputs(now, episode.goal is Goal.TASK, sources) or episode.check_reply(now):
             return hold
         if self.anchor.held and (hold := self.watchdog.check_tracking(now, self.guard.motion.pose)):
             return hold
-        self._blocked_s = max(
-            self._blocked_s + self.settings.period_s * (1 if self.guard.blocked_by else -1), 0
-        )
+        self._blocked_s = max(self._blocked_s + self.settings.period_s * (1 if self.guard.blocked_by else -1), 0)
         if self.guard.blocked_by and self._blocked_s > BLOCKED_S:
             return Hold(
                 Reason.COLLISION,
@@ -212,7 +206,9 @@ class Controller:
             if not blocked and self._resting_s > ARRIVAL_S[0]:
                 self._arrive(episode)
             elif self._resting_s > ARRIVAL_S[1]:
-                self.hold(Hold(Reason.TRACKING_ERROR, f"{blocked} did not reach the end of its path. Look for an obstacle."))
+                self.hold(
+                    Hold(Reason.TRACKING_ERROR, f"{blocked} did not reach the end of its path. Look for an obstacle.")
+                )
         return Tick()
 
     def _commanded_state(self) -> Floats:

@@ -72,9 +72,7 @@ class Episode:
         if self.pending is None or now - self.pending.stamp <= limit:
             return None
         source = self.pending.awaits
-        return Hold(
-            Reason.failure_of(source), f"The {source.value} did not answer in {limit:g} s. Check its log."
-        )
+        return Hold(Reason.failure_of(source), f"The {source.value} did not answer in {limit:g} s. Check its log.")
 
     def record(self, time: float, state: Floats, command: Floats) -> None:
         """Samples the history at the demonstrations' rate in the timeline's time, so at their speed."""
@@ -92,10 +90,7 @@ class Episode:
             return True
         settings = self._settings
         lead_s = (max(self.latencies_s, default=0.0) + RAMP_S + settings.period_s) * settings.speed
-        return (
-            timeline.time - self._last_query >= settings.query_period_s - 1e-6
-            or timeline.remaining_s <= lead_s
-        )
+        return timeline.time - self._last_query >= settings.query_period_s - 1e-6 or timeline.remaining_s <= lead_s
 
     def query(self, now: float, time: float, state: Floats, command: Floats) -> Query:
         """Asks the policy, with the history since the last query brought up to this tick."""
@@ -103,9 +98,7 @@ class Episode:
         self._history, self._last_query = [], time
         self.pending = Pending(now, time, Source.POLICY)
         warm_up = self.phase is Phase.WARMING_UP
-        return Query(
-            self.number, now, self.instruction, self.mode, warm_up, np.stack(states), np.stack(commands)
-        )
+        return Query(self.number, now, self.instruction, self.mode, warm_up, np.stack(states), np.stack(commands))
 
     def path_query(self, now: float, time: float, state: Floats) -> PathQuery:
         """Asks the rectifier."""

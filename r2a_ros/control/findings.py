@@ -31,13 +31,13 @@ class Finding:
 def check_grippers(robot: Robot, state: Floats, lowest: Floats, highest: Floats) -> Iterator[Finding]:
     """Compares each gripper with the range of states in the demonstrations."""
     for name, column in zip(robot.grippers, robot.state_index(robot.grippers), strict=True):
-        seen = f"{name} reads {state[column]:.2f}; the demonstrations span {lowest[column]:.2f} to {highest[column]:.2f}."
+        seen = (
+            f"{name} reads {state[column]:.2f}; the demonstrations span {lowest[column]:.2f} to {highest[column]:.2f}."
+        )
         if lowest[column] - GRIPPER_MARGIN <= state[column] <= highest[column] + GRIPPER_MARGIN:
             yield Finding("ok", seen)
         else:
-            yield Finding(
-                "FAIL", f"{seen} Open it, or give the rig the calibration that they were recorded with."
-            )
+            yield Finding("FAIL", f"{seen} Open it, or give the rig the calibration that they were recorded with.")
 
 
 def check_start(robot: Robot, state: Floats, lowest: Floats, highest: Floats) -> Iterator[Finding]:
@@ -47,9 +47,7 @@ def check_start(robot: Robot, state: Floats, lowest: Floats, highest: Floats) ->
     if outside.max() <= START_MARGIN_RAD:
         yield Finding("ok", "The arms are at a demonstrated start pose.")
         return
-    away = (
-        f"{robot.joints[int(outside.argmax())]} is {outside.max():.2f} rad outside the demonstrated starts."
-    )
+    away = f"{robot.joints[int(outside.argmax())]} is {outside.max():.2f} rad outside the demonstrated starts."
     in_actions = robot.state_index(robot.action)
     try:
         path = plan_path(robot, state[in_actions], (lowest + highest)[in_actions] / 2, robot.fps)
@@ -57,17 +55,13 @@ def check_start(robot: Robot, state: Floats, lowest: Floats, highest: Floats) ->
         yield Finding("FAIL", f"{away} {error}")
     else:
         move = f"a move of about {len(path) / robot.fps:.1f} s"
-        yield Finding(
-            "warn", f"{away} With mode:=correct a task begins with {move}; otherwise run `r2a robot start`."
-        )
+        yield Finding("warn", f"{away} With mode:=correct a task begins with {move}; otherwise run `r2a robot start`.")
 
 
 def usual_start(robot: Robot, state: Floats) -> Floats:
     """The description's start pose as a state, for checking without a model."""
     start = state.copy()
-    start[robot.state_index(robot.action)] = named_pose(
-        robot, "start", state[robot.state_index(robot.action)]
-    )
+    start[robot.state_index(robot.action)] = named_pose(robot, "start", state[robot.state_index(robot.action)])
     return start
 
 
@@ -89,17 +83,13 @@ def check_policy(
     if latency_s > timeout_s:
         yield Finding("FAIL", f"{timing} Use a faster machine, or raise reply_timeout_s.")
     elif 2 * latency_s + RAMP_S / 2 > length_s:
-        yield Finding(
-            "warn", f"{timing} The arms will slow down between chunks. Use longer chunks or a lower speed."
-        )
+        yield Finding("warn", f"{timing} The arms will slow down between chunks. Use longer chunks or a lower speed.")
     else:
         yield Finding("ok", timing)
 
     targets = chunk[:, robot.action_index(robot.joints)]
     jump = np.abs(targets[0] - state[robot.state_index(robot.joints)])
-    beyond = np.maximum(joint_values(robot, "lower") - targets, targets - joint_values(robot, "upper")).max(
-        axis=0
-    )
+    beyond = np.maximum(joint_values(robot, "lower") - targets, targets - joint_values(robot, "upper")).max(axis=0)
     remedy = "Check the units, joint order and action type in policy_config"
     if beyond.max() > JUMP_RAD:
         joint = robot.joints[int(beyond.argmax())]

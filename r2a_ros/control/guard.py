@@ -63,9 +63,7 @@ class Guard:
             base = np.zeros(2)
 
         change = self._base_limit * self._period / BASE_RAMP_S
-        self.base = base.clip(-self._base_limit, self._base_limit).clip(
-            self.base - change, self.base + change
-        )
+        self.base = base.clip(-self._base_limit, self._base_limit).clip(self.base - change, self.base + change)
         self.clamps["base"] += bool(np.abs(self.base - base).max() > TOLERANCE)
 
     def brake(self) -> None:

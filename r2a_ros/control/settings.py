@@ -34,6 +34,4 @@ class ControlSettings:
 def control_settings(**given: Any) -> ControlSettings:
     """The defaults, with the given parameters changed."""
     values = resolve(given)
-    return ControlSettings(
-        **{field.name: values[field.name] for field in dataclasses.fields(ControlSettings)}
-    )
+    return ControlSettings(**{field.name: values[field.name] for field in dataclasses.fields(ControlSettings)})

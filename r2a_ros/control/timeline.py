@@ -45,9 +45,7 @@ class Timeline:
         # The last command was the target for one tick ago, and the next is the one for `self.time`.
         tick = self._period * self._speed * (self._pace or 1.0)
         self._joined = self.time - tick if self._pace else self.time
-        here, before = (
-            self._sample(time)[: len(motion.pose)] for time in (self._joined, self._joined - tick)
-        )
+        here, before = (self._sample(time)[: len(motion.pose)] for time in (self._joined, self._joined - tick))
         self._offset = motion.pose - here
         self._drift = np.zeros_like(here)
         if self._pace > 0.5:

@@ -90,19 +90,13 @@ class Watchdog:
         """The first of the joint states, cameras and sources that is missing or too old."""
         for arm, time in self.joint_times.items():
             if lack := _lack(now - time, self._settings.joint_timeout_s):
-                return Hold(
-                    Reason.STALE_JOINTS, f"No sound joint states from the {arm} arm {lack}. Check its driver."
-                )
+                return Hold(Reason.STALE_JOINTS, f"No sound joint states from the {arm} arm {lack}. Check its driver.")
         for camera, time in self.image_times.items():
             if cameras and (lack := _lack(now - time, self._settings.image_timeout_s)):
-                return Hold(
-                    Reason.STALE_IMAGE, f"No new image from {camera} {lack}. Check its driver and cable."
-                )
+                return Hold(Reason.STALE_IMAGE, f"No new image from {camera} {lack}. Check its driver and cable.")
         for source in sources:
             if lack := _lack(now - self.heartbeat_times.get(source, now), self._settings.node_timeout_s):
-                detail = (
-                    f"No sign of the {source.value}'s node {lack}. Check that it runs and can be reached."
-                )
+                detail = f"No sign of the {source.value}'s node {lack}. Check that it runs and can be reached."
                 return Hold(Reason.failure_of(source), detail)
         return None
 

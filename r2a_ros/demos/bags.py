@@ -76,7 +76,9 @@ class Bag:
         self.require(names.CONFIGURATION, names.CONTROL)
         content = json.loads(next(self.read([names.CONFIGURATION]))[2].data)
         if content.get("format_version") != FORMAT_VERSION:
-            raise DataError(f"{self.path} was recorded by R2A {content.get('version')}. Use that release or a later one.")
+            raise DataError(
+                f"{self.path} was recorded by R2A {content.get('version')}. Use that release or a later one."
+            )
         return validate(Configuration, content, f"the configuration in {self.path}")
 
     @contextlib.contextmanager

@@ -132,8 +132,7 @@ def _check_order(
     # The order of joints in a ROS message means nothing.
     if recording.format == "rosbag2" or any(a != b and a in names for a, b in pairs):
         raise source.ask(
-            f"The {kind} of {recording.name} is {', '.join(stored)}, "
-            f"but {robot.name} has {', '.join(names)}.",
+            f"The {kind} of {recording.name} is {', '.join(stored)}, but {robot.name} has {', '.join(names)}.",
             f"{kind}: {{columns: [NAME, ...]}}  # the description's name for each, in their stored order",
         )
 

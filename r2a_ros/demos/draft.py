@@ -47,20 +47,14 @@ def draft_robot(dataset: Dataset) -> str:
         lines += _comment("CONFIRM: the data stores no control rate. Give the one at which your policy acts.")
     lines += _entry("fps", fps or ALOHA_FPS)
     if not named:
-        lines += _comment(
-            "CONFIRM: the columns have no names, so these are guesses. Keep their stored order."
-        )
+        lines += _comment("CONFIRM: the columns have no names, so these are guesses. Keep their stored order.")
     if first.right_first:
         lines += _comment(f"CONFIRM the arm order: {first.right_first}.")
     lines += _entry("state", state)
     if renamed := [f"{old} is {new}" for old, new in zip(stored_action, action, strict=False) if old != new]:
-        lines += _comment(
-            f"CONFIRM: actions are named after the states that they follow: {'; '.join(renamed)}."
-        )
+        lines += _comment(f"CONFIRM: actions are named after the states that they follow: {'; '.join(renamed)}.")
     elif not stored_action and first.actions is not None:
-        lines += _comment(
-            "CONFIRM: each action is a target for the state of the same name, in the same units."
-        )
+        lines += _comment("CONFIRM: each action is a target for the state of the same name, in the same units.")
     lines += _entry("action", action)
     lines += _comment(
         "CONFIRM: R2A corrects joints and never grippers. An arm without a `model` gets no limit or "

@@ -35,9 +35,7 @@ def _episodes(path: Path, name: str, source: Source) -> list[Recording | Skipped
             return [(_robotwin if robotwin else _aloha)(file, name, source)]
         keys = sorted(data, key=lambda key: (len(key), key))
         if not keys or sum(len(data.get(f"{key}/actions", ())) for key in keys) > _MAX_LIBERO_FRAMES:
-            raise BadEpisodeError(
-                f"it is empty, or over the limit of {_MAX_LIBERO_FRAMES:,} frames in a file"
-            )
+            raise BadEpisodeError(f"it is empty, or over the limit of {_MAX_LIBERO_FRAMES:,} frames in a file")
         return [attempt(f"{name}/{key}", _libero, data, key, f"{name}/{key}", source) for key in keys]
 
 
@@ -149,9 +147,7 @@ def _cameras(
         if not (raw or dataset.ndim in (1, 2)) or len(dataset) != frames:
             notes.append(f"camera {name} is left out: it lacks one colour picture for each frame")
         elif dataset.nbytes > MAX_IMAGE_BYTES * frames:
-            notes.append(
-                f"camera {name} is left out: a picture is over the limit of {MAX_IMAGE_BYTES:,} bytes"
-            )
+            notes.append(f"camera {name} is left out: a picture is over the limit of {MAX_IMAGE_BYTES:,} bytes")
         else:
             cameras[str(name)] = partial(_images, dataset.file.filename, dataset.name, source, jpeg_colours)
     return cameras, notes

@@ -36,9 +36,7 @@ def to_rgb(message: Any, camera: str) -> Image:
         # image_transport says "compressed rgb8" when it gave the encoder red first, where it expects blue.
         return picture if "compressed rgb8" in message.format else cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
     if message.encoding not in _ENCODINGS:
-        raise DataError(
-            f"{camera} is encoded as {message.encoding!r}. Publish one of {', '.join(_ENCODINGS)}."
-        )
+        raise DataError(f"{camera} is encoded as {message.encoding!r}. Publish one of {', '.join(_ENCODINGS)}.")
     depth, conversion = _ENCODINGS[message.encoding]
     height, width = message.height, message.width
     if not (0 < width * depth <= message.step and 0 < len(data) == height * message.step):

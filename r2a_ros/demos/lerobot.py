@@ -43,9 +43,7 @@ def read_lerobot(root: Path, name: str, source: Source) -> Iterator[Recording | 
             episode = f"{name}/episode_{index:06d}"
             listed = meta.data_file(index) or path
             if index in seen or (listed != path and index in held(listed)):
-                yield Skipped(
-                    f"{episode} in {path.name}", "it is a stray copy; the episode is in another file"
-                )
+                yield Skipped(f"{episode} in {path.name}", "it is a stray copy; the episode is in another file")
                 continue
             seen.add(index)
             yield attempt(episode, _episode, episode, path, table.take(rows), rows, index, meta, source)
@@ -67,10 +65,7 @@ def _load(path: Path, meta: Metadata) -> tuple[pa.Table, dict[int, Indices]]:
             raise BadEpisodeError(f"it has no column {', '.join(sorted(missing))}")
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         chunks = (group.column(column) for group in groups for column in range(group.num_columns))
-        if (
-            sum(chunk.num_values for chunk in chunks if chunk.path_in_schema.startswith((*needed,)))
-            > MAX_VALUES
-        ):
+        if sum(chunk.num_values for chunk in chunks if chunk.path_in_schema.startswith((*needed,))) > MAX_VALUES:
             raise BadEpisodeError(f"it is over the limit of {MAX_VALUES:,} values")
         wanted = needed | {"timestamp", "next.success", meta.task_key}
         table = file.read([key for key in file.schema_arrow.names if key in wanted]).combine_chunks()

@@ -126,9 +126,7 @@ class Metadata:
         )
         if not keys or not set(keys) <= set(features):
             numeric = ", ".join(key for key, feature in features.items() if feature.dtype.startswith("float"))
-            problem = (
-                f"{self.root} has no feature {' or '.join(keys or usual)}; the {kind} may be in {numeric}."
-            )
+            problem = f"{self.root} has no feature {' or '.join(keys or usual)}; the {kind} may be in {numeric}."
             raise source.ask(problem, f"{kind}: {{keys: [FEATURE, ...]}}")
         return keys
 

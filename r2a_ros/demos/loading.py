@@ -113,9 +113,7 @@ def _fit(
 ) -> Demonstration:
     """One untrimmed episode in the robot's columns at `fps`. Adds to `notes`."""
     if recording.failed and not source.keep_failed:
-        raise BadEpisodeError(
-            "it is marked as a failure; `keep_failed: true` in a source file uses it anyway"
-        )
+        raise BadEpisodeError("it is marked as a failure; `keep_failed: true` in a source file uses it anyway")
     states = fit_columns("state", recording.states, recording, robot, source, notes)
     if np.ptp(states[:, robot.state_index(robot.joints)], axis=0).max() < MIN_TRAVEL:
         raise BadEpisodeError("it is too still to learn from: no joint's measured position changes")

@@ -41,9 +41,7 @@ def read_dataset(source: Source, label: str) -> Dataset:
                 dataset.recordings.append(_as_stated(episode, source))
                 values += episode.states.size + (0 if episode.actions is None else episode.actions.size)
             if values > MAX_VALUES:
-                raise DataError(
-                    f"{source.path} is over the limit of {MAX_VALUES:,} values. Give a part of it."
-                )
+                raise DataError(f"{source.path} is over the limit of {MAX_VALUES:,} values. Give a part of it.")
     if not dataset.recordings:
         raise nothing_usable(source, dataset.skipped)
     if unused:

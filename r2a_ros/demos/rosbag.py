@@ -84,10 +84,7 @@ def _episode(path: Path, name: str, source: Source) -> Recording:
         role = re.search(r"(follower|puppet)_(\w+)$", namespace)
         prefix = role[2] if role else namespace.strip("/").replace("/", "_") if len(measured) > 1 else ""
         state = {joint: _measurement(joint, series, received, times) for joint, series in joints.items()}
-        action = {
-            joint: _command(commanded[namespace].get(joint), values, received)
-            for joint, values in state.items()
-        }
+        action = {joint: _command(commanded[namespace].get(joint), values, received) for joint, values in state.items()}
         preset = source.gripper or (role and _CALIBRATIONS[role[1]])
         if preset and {"gripper", "left_finger"} <= state.keys():
             calibration, calibrated = load_calibration(preset), True
@@ -125,13 +122,9 @@ def _read_joints(
     followers = {topic for topic in found if not re.search("leader|master", topic)}
     topics = set(source.state.keys) or {t for t in followers if t.endswith("/joint_states")} or followers
     if not topics or not topics <= found:
-        raise BadEpisodeError(
-            f"it has no JointState messages on {', '.join(sorted(topics - found)) or 'any arm'}"
-        )
+        raise BadEpisodeError(f"it has no JointState messages on {', '.join(sorted(topics - found)) or 'any arm'}")
     namespaces = {topic.rpartition("/")[0]: topic for topic in topics}
-    commands = [
-        c for c in recorded if c.msgtype in _COMMANDS and c.topic.rpartition("/commands/")[0] in namespaces
-    ]
+    commands = [c for c in recorded if c.msgtype in _COMMANDS and c.topic.rpartition("/commands/")[0] in namespaces]
     connections = [each for each in recorded if each.topic in topics] + commands
     for each in connections:
         check_shape(each.topic, (each.msgcount, 1))
@@ -182,9 +175,7 @@ def _command(series: list[tuple[float, ...]] | None, measured: Floats, received:
     return np.where(latest >= 0, values[latest], following)
 
 
-def _cameras(
-    path: Path, recorded: Sequence[Connection], received: Floats, source: Source
-) -> dict[str, Camera]:
+def _cameras(path: Path, recorded: Sequence[Connection], received: Floats, source: Source) -> dict[str, Camera]:
     """Colour topics by their first telling word, raw before compressed; and those that the source names."""
     topics: dict[str, str] = {}
     for topic in sorted(each.topic for each in recorded if each.msgtype in _IMAGES):

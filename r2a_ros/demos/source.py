@@ -44,8 +44,7 @@ class Source(Settings):
         """The error for data whose meaning only the user knows, with the lines that would settle it."""
         lines = f"path: {self.path}\n{statement}".replace("\n", "\n    ")
         return DataError(
-            f"{problem} Say which holds in a YAML source file, and give that file in place of the path:\n"
-            f"    {lines}"
+            f"{problem} Say which holds in a YAML source file, and give that file in place of the path:\n    {lines}"
         )
 
 

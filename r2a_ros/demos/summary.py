@@ -57,14 +57,12 @@ def remarks(dataset: Dataset) -> list[str]:
             "no rate is stored; `r2a train` uses the robot's, nominally 50 Hz for ALOHA": each.fps is None
             and each.times is None,
             "no commands are stored, so each next state stands in as the action": each.actions is None,
-            "the state never changes, which is too still to learn from": np.ptp(each.states, axis=0).max()
-            < MIN_TRAVEL,
+            "the state never changes, which is too still to learn from": np.ptp(each.states, axis=0).max() < MIN_TRAVEL,
             "the actions merely copy the states": each.actions is not None
             and np.array_equal(each.states, each.actions),
             "marked as a failure, which `r2a train` skips": each.failed,
             "the format or columns differ from the rest": each.name not in usual,
-            f"the arm order is in doubt: {each.right_first}": each.right_first
-            and not dataset.source.arm_order,
+            f"the arm order is in doubt: {each.right_first}": each.right_first and not dataset.source.arm_order,
         }
         notes += [*each.notes, *(note for note, holds in checks.items() if holds)]
     return tally(notes, len(dataset.recordings))

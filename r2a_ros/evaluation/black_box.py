@@ -45,12 +45,8 @@ class BlackBox:
     def save(self, reason: str, standing: Iterable[Entry]) -> Path:
         """Writes a new bag that opens with the `standing` messages, and removes the oldest past MAX_BAGS."""
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # The images may show people.
-        path = (
-            self._folder / f"fault_{datetime.datetime.now(datetime.timezone.utc):%Y%m%dT%H%M%S.%fZ}_{reason}"
-        )
-        for old in sorted(bag for bag in self._folder.iterdir() if _OUR_BAGS.fullmatch(bag.name))[
-            : 1 - MAX_BAGS
-        ]:
+        path = self._folder / f"fault_{datetime.datetime.now(datetime.timezone.utc):%Y%m%dT%H%M%S.%fZ}_{reason}"
+        for old in sorted(bag for bag in self._folder.iterdir() if _OUR_BAGS.fullmatch(bag.name))[: 1 - MAX_BAGS]:
             shutil.rmtree(old)
         writer = BagWriter(path)
         for entry in standing:

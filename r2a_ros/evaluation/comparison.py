@@ -64,9 +64,7 @@ class Comparison:
             stage.total, stage.largest = stage.total + errors[at], max(stage.largest, errors[at])
             if errors[at] > self.tolerance:
                 joint, step = self.joints[at[1]], f" at step {at[0]}" if len(recorded) > 1 else ""
-                self.differ(
-                    name, time_s, f"{joint}{step} was {recorded[at]:.6f}, and is {replayed[at]:.6f}", joint
-                )
+                self.differ(name, time_s, f"{joint}{step} was {recorded[at]:.6f}, and is {replayed[at]:.6f}", joint)
 
     def differ(self, name: str, time_s: float, detail: str, joint: str = "") -> None:
         """Notes a difference, if it is the stage's first."""
@@ -77,9 +75,7 @@ class Comparison:
     def to_junit(self) -> bytes:
         """JUnit XML, with one test for each stage."""
         failures = sum(stage.first is not None for stage in self.stages.values())
-        suite = ElementTree.Element(
-            "testsuite", name="r2a replay", tests=str(len(self.stages)), failures=str(failures)
-        )
+        suite = ElementTree.Element("testsuite", name="r2a replay", tests=str(len(self.stages)), failures=str(failures))
         for name, stage in self.stages.items():
             case = ElementTree.SubElement(suite, "testcase", classname="r2a.replay", name=name)
             if stage.first:

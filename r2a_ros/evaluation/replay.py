@@ -55,11 +55,7 @@ def replay(
     if model is None and configuration.parameters["mode"] != Mode.OFF:
         model = _recorded_model(configuration)
     with contextlib.ExitStack() as stack:
-        other = (
-            stack.enter_context(contextlib.closing(load_policy(policy, robot, policy_config)))
-            if policy
-            else None
-        )
+        other = stack.enter_context(contextlib.closing(load_policy(policy, robot, policy_config))) if policy else None
         return _Replay(
             recording, configuration, Corrector.load(model, robot) if model else None, other, tolerance
         ).run()
@@ -88,9 +84,7 @@ class _Replay:
         self._bag, self._configuration, self._corrector, self._policy = bag, configuration, corrector, policy
         self._robot = configuration.rig.driven_robot
         if corrector and corrector.fps != configuration.fps:
-            raise ModelError(
-                f"The run's history is at {configuration.fps:g} Hz. Use a model trained at that rate."
-            )
+            raise ModelError(f"The run's history is at {configuration.fps:g} Hz. Use a model trained at that rate.")
         self._chunks = read_chunks(bag)
         self._follower = Follower(corrector) if corrector else None
         self._observations = bag.read([names.OBSERVATION])
@@ -104,12 +98,8 @@ class _Replay:
             first_s = recorded_s if first_s is None else first_s
             self._time_s = recorded_s - first_s
             if before is None or step.index != before.index + 1:
-                controller = (
-                    None  # Ticks are missing, so the loop's state is unknown until it is next at rest.
-                )
-            elif (
-                controller is None and not before.sent and any(event.kind == "start" for event in step.events)
-            ):
+                controller = None  # Ticks are missing, so the loop's state is unknown until it is next at rest.
+            elif controller is None and not before.sent and any(event.kind == "start" for event in step.events):
                 controller = self._controller_after(before)
             before = step
             if controller:
@@ -125,12 +115,8 @@ class _Replay:
 
     def _controller_after(self, step: Any) -> Controller:
         given = self._configuration.parameters
-        settings = control_settings(
-            **{name: given[name] for name in given.keys() & declarations().parameters}
-        )
-        controller = Controller(
-            self._robot, settings, self._configuration.fps, self._robot.cameras, list(Source)
-        )
+        settings = control_settings(**{name: given[name] for name in given.keys() & declarations().parameters})
+        controller = Controller(self._robot, settings, self._configuration.fps, self._robot.cameras, list(Source))
         controller.guard.place(np.array(step.command))
         controller.anchor.held = step.anchored
         controller.watchdog.check_clock(step.time)
@@ -150,9 +136,7 @@ class _Replay:
             self._correct(tick.query)
         if tick.command or step.sent:
             ours = np.append(controller.guard.motion.pose, controller.guard.base)
-            self._result.compare(
-                "command", self._time_s, np.append(step.command, step.base)[None], ours[None]
-            )
+            self._result.compare("command", self._time_s, np.append(step.command, step.base)[None], ours[None])
         if controller.phase != step.status.phase:
             self._result.differ(
                 "command", self._time_s, f"the phase was {step.status.phase}, and is {controller.phase.value}"
@@ -172,9 +156,7 @@ class _Replay:
         self._bag.require(names.CHUNKS[source])
         if chunk := self._chunks.get((source, episode, stamp_key(stamp))):
             return chunk
-        raise DataError(
-            f"{self._bag.path} lacks the {source.value}'s chunk at {self._time_s:.2f} s. Record it again."
-        )
+        raise DataError(f"{self._bag.path} lacks the {source.value}'s chunk at {self._time_s:.2f} s. Record it again.")
 
     def _rectify(self, query: PathQuery) -> None:
         if recorded := self._find(Source.RECTIFIER, query):
@@ -194,9 +176,7 @@ class _Replay:
 
     def _correct(self, query: Query) -> None:
         if self._follower:
-            self._follower.observe(
-                query.episode, query.warm_up, query.instruction, query.states, query.commands
-            )
+            self._follower.observe(query.episode, query.warm_up, query.instruction, query.states, query.commands)
         if not (proposed := self._find(Source.POLICY, query)):
             return
         actions = proposed.actions
@@ -217,9 +197,5 @@ class _Replay:
             stamp = to_seconds(observation.stamp)
             if (observation.episode, stamp_key(stamp)) == (query.episode, stamp_key(query.stamp)):
                 self._observation = observation
-                return policy.infer(
-                    Observation(observation.state, observed_images(observation), query.instruction)
-                )
-        raise DataError(
-            f"{self._bag.path} lacks the observation at {self._time_s:.2f} s, so no policy can be tried."
-        )
+                return policy.infer(Observation(observation.state, observed_images(observation), query.instruction))
+        raise DataError(f"{self._bag.path} lacks the observation at {self._time_s:.2f} s, so no policy can be tried.")

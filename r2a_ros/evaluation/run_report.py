@@ -47,9 +47,7 @@ def run_report(path: Path) -> str:
     statuses, parameters = [step.status for step in steps], configuration.parameters
     queries = _queries(bag, robot, steps)
     mounts = np.array([arm.position for arm in robot.arms])
-    reach = np.vstack(
-        [mounts, tool_positions(robot, np.array([step.pose for step in steps[::10]])).reshape(-1, 3)]
-    )
+    reach = np.vstack([mounts, tool_positions(robot, np.array([step.pose for step in steps[::10]])).reshape(-1, 3)])
     policy = parameters["policy"] or "demo"
     lanes = {
         "gate": ([status.gate for status in statuses], 1),
@@ -66,15 +64,12 @@ def run_report(path: Path) -> str:
         "time": np.round(np.subtract(times, first_s), 2).tolist(),
         "phase": [status.phase for status in statuses],
         "lanes": [
-            {"name": name, "top": top, "values": np.round(values, 2).tolist()}
-            for name, (values, top) in lanes.items()
+            {"name": name, "top": top, "values": np.round(values, 2).tolist()} for name, (values, top) in lanes.items()
         ],
         "episodes": _episodes(statuses),
         "queries": queries,
         "cameras": [
-            camera
-            for item in camera_topics(bag, configuration.rig).items()
-            if (camera := _camera(bag, *item, times))
+            camera for item in camera_topics(bag, configuration.rig).items() if (camera := _camera(bag, *item, times))
         ],
         "mounts": mounts.tolist(),
         "plan": [*((reach.min(0) + reach.max(0))[:2] / 2), max(np.ptp(reach, axis=0)[:2].max(), 0.5)],
@@ -109,9 +104,7 @@ def _queries(bag: Bag, robot: Robot, steps: list[Any]) -> list[dict[str, Any]]:
     """The three paths from each query on. `executed` is what was really commanded over the chunk's span."""
     ticks = {(step.status.episode, stamp_key(step.time)): tick for tick, step in enumerate(steps)}
     references = {
-        (message.episode, stamp_key(to_seconds(message.stamp))): to_rows(
-            message.reference, len(message.joint_names)
-        )
+        (message.episode, stamp_key(to_seconds(message.stamp))): to_rows(message.reference, len(message.joint_names))
         for _, _, message in bag.read([names.RETRIEVAL])
     }
     queries = []
@@ -122,15 +115,11 @@ def _queries(bag: Bag, robot: Robot, steps: list[Any]) -> list[dict[str, Any]]:
         with contextlib.suppress(DataError):  # A malformed chunk has no path; the timeline shows its hold.
             actions = checked_actions(chunk, robot)
             span = steps[tick : tick + 1 + round(len(actions) * chunk.period_s * steps[tick].status.rate_hz)]
-            paths = {
-                "executed": np.array([step.command for step in span if step.status.episode == chunk.episode])
-            }
+            paths = {"executed": np.array([step.command for step in span if step.status.episode == chunk.episode])}
             paths["policy" if source is Source.POLICY else "reference"] = actions
             if (reference := references.get((chunk.episode, key[1]))) is not None:
                 paths["reference"] = reference
-            queries.append(
-                {"tick": tick} | {name: _tool_paths(robot, poses) for name, poses in paths.items()}
-            )
+            queries.append({"tick": tick} | {name: _tool_paths(robot, poses) for name, poses in paths.items()})
     return sorted(queries, key=lambda query: query["tick"])
 
 
@@ -150,9 +139,7 @@ def _camera(bag: Bag, name: str, topic: str, times: list[float]) -> dict[str, An
             scale = min(FRAME_WIDTH / picture.shape[1], 1)
             picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
             jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
-            frames.append(
-                {"tick": tick, "image": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"}
-            )
+            frames.append({"tick": tick, "image": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"})
     projections = [
         {
             "tick": bisect_left(times, time_s),

@@ -49,10 +49,7 @@ def trials_report(path: Path) -> str:
     content = [
         {
             "heading": heading,
-            "rows": [
-                {"label": label, "cells": [_cell(group, m) for m in methods]}
-                for label, group in groups.items()
-            ],
+            "rows": [{"label": label, "cells": [_cell(group, m) for m in methods]} for label, group in groups.items()],
         }
         for heading, groups in tables.items()
     ]

@@ -167,7 +167,9 @@ class Corrector:
         graph, nodes = self._guide.graph, self._answers[max(self._answers)]
         nearby = np.setdiff1d(graph.neighbours[nodes], [-1])
         frames = graph.frames(nodes, np.arange(steps)), graph.frame[nearby]
-        return self._coordinates.to_actions(graph.actions[frames[0]]), self._coordinates.to_actions(graph.actions[frames[1]])
+        return self._coordinates.to_actions(graph.actions[frames[0]]), self._coordinates.to_actions(
+            graph.actions[frames[1]]
+        )
 
     def fork(self) -> "Corrector":
         """A corrector for another robot. It has no episode yet, and shares whatever this one has warmed up."""
@@ -213,14 +215,8 @@ def _checked(name: str, value: ArrayLike, dimensions: int, widths: set[int]) -> 
     except (TypeError, ValueError) as error:
         raise DataError(f"The {name} must be an array of numbers: {error}") from error
     if array.ndim != dimensions or array.shape[-1] not in widths or not array.size:
-        shapes = " or ".join(
-            f"({width},)" if dimensions == 1 else f"(steps, {width})" for width in sorted(widths)
-        )
-        raise DataError(
-            f"The {name} has shape {array.shape}. Give {shapes}, in the robot description's columns."
-        )
+        shapes = " or ".join(f"({width},)" if dimensions == 1 else f"(steps, {width})" for width in sorted(widths))
+        raise DataError(f"The {name} has shape {array.shape}. Give {shapes}, in the robot description's columns.")
     if not np.abs(array).max() < LARGEST_VALUE:
-        raise DataError(
-            f"The {name} holds NaN, infinity or a value over {LARGEST_VALUE:g}. Check its source."
-        )
+        raise DataError(f"The {name} holds NaN, infinity or a value over {LARGEST_VALUE:g}. Check its source.")
     return array

@@ -93,12 +93,8 @@ class MotionGraph:
         place_in_task[np.argsort(tasks, kind="stable")] = np.arange(len(tasks))
         tables = []
         for arm in range(self.coordinates.arms):
-            pose = np.column_stack(
-                [self.states[self.frame, arm, : self.coordinates.joints], gripping[:, arm] * _APART]
-            )
-            same = _across(
-                np.column_stack([pose, self.task * _APART]), place_in_task[self.demonstration], SAME_TASK
-            )
+            pose = np.column_stack([self.states[self.frame, arm, : self.coordinates.joints], gripping[:, arm] * _APART])
+            same = _across(np.column_stack([pose, self.task * _APART]), place_in_task[self.demonstration], SAME_TASK)
             other = _across(np.column_stack([pose, self.progress * 10]), self.task, OTHER_TASK)
             tables.append(np.hstack([np.where(inside, along, -1), same, other]).astype(np.int32))
         return np.stack(tables, 1)
@@ -128,8 +124,6 @@ def _across(points: Floats, group: Indices, count: int) -> Indices:
     halves = np.flatnonzero(group % 2 == 0), np.flatnonzero(group % 2 == 1)
     for ours, theirs in (halves, halves[::-1]):
         if len(ours) and len(theirs):
-            found = _tree(points[theirs]).query(points[ours], count, SLACK, distance_upper_bound=_APART / 4)[
-                1
-            ]
+            found = _tree(points[theirs]).query(points[ours], count, SLACK, distance_upper_bound=_APART / 4)[1]
             table[ours] = np.append(theirs, -1)[found]
     return table

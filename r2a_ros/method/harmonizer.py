@@ -76,18 +76,14 @@ class Harmonizer(nn.Module):
         side = np.copysign(1, discrepancy[..., CHUNK:].sum(-1, keepdims=True))
         signed = np.concatenate([motion, discrepancy, offset, _unexplained(deviation, others)], -1) * side
         variation = np.abs(others[..., CHUNK:] - others[..., COMMAND, None])
-        spreads = [
-            part[:, :, :RETRIEVED].sum(2) / RETRIEVED for part in (np.abs(others[..., CHUNK:]), variation)
-        ]
+        spreads = [part[:, :, :RETRIEVED].sum(2) / RETRIEVED for part in (np.abs(others[..., CHUNK:]), variation)]
         joints = np.arcsinh(10 * np.concatenate([signed, *spreads, variation.max(2)], -1))
 
         peak = np.square(found.weights.numpy(force=True)).sum(1)
         overall = np.column_stack([candidates.context, np.log1p(found.distance), peak])
         grippers = np.abs(found.mean - candidates.track)[..., self.joints :].max(-1).swapaxes(1, 2)
         arms = np.concatenate([grippers, overall[:, None].repeat(grippers.shape[1], 1)], -1)
-        return torch.as_tensor(joints, device=self.reach.device), torch.as_tensor(
-            arms, device=self.reach.device
-        )
+        return torch.as_tensor(joints, device=self.reach.device), torch.as_tensor(arms, device=self.reach.device)
 
     def forward(self, joints: Tensor, arms: Tensor) -> Curves:
         """The curves for the evidence from `describe`."""

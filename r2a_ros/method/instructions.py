@@ -81,9 +81,7 @@ class InstructionMatcher:
         if wording in self._wordings:
             return Match(np.array([wording == known for known in self._wordings], np.float32), 1.0)
         if not wording:
-            raise DataError(
-                f"The instruction must be text such as {self._wordings[0]!r}, not {instruction!r}."
-            )
+            raise DataError(f"The instruction must be text such as {self._wordings[0]!r}, not {instruction!r}.")
         similarity = self._embeddings @ load_encoder()([wording])[0]
         odds = np.exp((similarity - similarity.max()) / TEMPERATURE)
         return Match(odds / odds.sum(), float(np.interp(similarity.max(), [UNRELATED, PARAPHRASE], [0, 1])))

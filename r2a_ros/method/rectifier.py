@@ -30,9 +30,7 @@ def make_scheduler() -> Any:
     """The noise schedule, for training and sampling."""
     from diffusers import DDIMScheduler
 
-    return DDIMScheduler(
-        NOISE_LEVELS, beta_schedule="squaredcos_cap_v2", prediction_type="sample", clip_sample=False
-    )
+    return DDIMScheduler(NOISE_LEVELS, beta_schedule="squaredcos_cap_v2", prediction_type="sample", clip_sample=False)
 
 
 class Denoiser(nn.Module):

@@ -120,16 +120,12 @@ def check_destination(path: Path) -> None:
     """Raises ModelError unless `path` can be written and is new, empty but for a model card, or a model."""
     existing = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        raise ModelError(
-            f"Cannot write a model to {path}: {existing} is not a writable folder. Choose another."
-        )
+        raise ModelError(f"Cannot write a model to {path}: {existing} is not a writable folder. Choose another.")
     names = {file.name for file in path.glob("*")}
     ours = {name for name in names if _OUR_FILES.fullmatch(name)}
     others = {name for name in names - ours if name != "README.md" and not name.startswith(".")}
     if others and not (ours and MANIFEST in names):
-        raise ModelError(
-            f"{path} holds {min(others)} and is not a model folder. Choose a new or empty folder."
-        )
+        raise ModelError(f"{path} holds {min(others)} and is not a model folder. Choose a new or empty folder.")
 
 
 def write_model(path: Path, model: Model) -> Manifest:

@@ -46,9 +46,7 @@ class AnsweringNode(StackNode):
                 chunk.joint_names, chunk.actions = self.names(actions), to_field(actions)
             except Exception as error:
                 expected = isinstance(error, R2AError)
-                chunk.error = (
-                    str(error) if expected else f"{self.get_name()} failed with {error!r}. See its log."
-                )
+                chunk.error = str(error) if expected else f"{self.get_name()} failed with {error!r}. See its log."
                 self.get_logger().error(chunk.error if expected else traceback.format_exc())
             if self.configured:
                 self._chunks.publish(chunk)

@@ -137,9 +137,7 @@ class BridgeNode(StackNode):
         if heartbeat.node in SOURCE_OF:
             self._controller.watchdog.heartbeat_times[SOURCE_OF[heartbeat.node]] = self._now()
         elif heartbeat.node == self.get_name() and heartbeat.instance != self.instance:
-            self._controller.hold(
-                Hold(Reason.SECOND_DRIVER, "Another bridge is on the network. Stop one of them.")
-            )
+            self._controller.hold(Hold(Reason.SECOND_DRIVER, "Another bridge is on the network. Stop one of them."))
         elif heartbeat.node in ("sim_node", "player_node") and not self._simulated_time:
             detail = f"{heartbeat.node} publishes this robot's joint states. Stop it, or give it its own ROS_DOMAIN_ID."
             self._controller.hold(Hold(Reason.SECOND_DRIVER, detail))

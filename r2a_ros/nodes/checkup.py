@@ -63,20 +63,14 @@ def check_up(client: Client, values: dict[str, Any], instruction: str | None, ou
             yield Finding("FAIL", str(error))
     state, measured = watchdog.state, all(map(math.isfinite, watchdog.joint_times.values()))
     if measured and manifest:
-        yield from findings.check_grippers(
-            rig.robot, state, np.array(manifest.state_min), np.array(manifest.state_max)
-        )
-        yield from findings.check_start(
-            rig.robot, state, np.array(manifest.start_min), np.array(manifest.start_max)
-        )
+        yield from findings.check_grippers(rig.robot, state, np.array(manifest.state_min), np.array(manifest.state_max))
+        yield from findings.check_start(rig.robot, state, np.array(manifest.start_min), np.array(manifest.start_max))
     elif measured:
         yield from findings.check_start(rig.robot, state, *[findings.usual_start(rig.robot, state)] * 2)
     if measured and len(pictures) == len(rig.cameras):
         instruction = instruction or (manifest.instructions[0] if manifest else "do the task")
         try:
-            yield from _check_policy(
-                setup, values, Observation(state.astype(np.float32), pictures, instruction), out
-            )
+            yield from _check_policy(setup, values, Observation(state.astype(np.float32), pictures, instruction), out)
         except R2AError as error:
             yield Finding("FAIL", str(error))
     else:
@@ -107,24 +101,18 @@ def _check_topics(
     ]
     for name, camera in rig.cameras.items():
         kind = "CompressedImage" if camera.compressed else "Image"
-        inputs.append(
-            (camera.topic, kind, camera.reliable, watchdog.image_times[name], settings.image_timeout_s)
-        )
+        inputs.append((camera.topic, kind, camera.reliable, watchdog.image_times[name], settings.image_timeout_s))
     for topic, kind, reliable, at, limit_s in inputs:
         publishers = client.node.get_publishers_info_by_topic(topic)
         rate_hz = sensors.received[topic] / max(now - began, 1e-3)
         if not publishers:
-            alike = [
-                name
-                for name, types in client.node.get_topic_names_and_types()
-                if types[0].endswith(f"/{kind}")
-            ]
+            alike = [name for name, types in client.node.get_topic_names_and_types() if types[0].endswith(f"/{kind}")]
             others = ", ".join(name for name in alike if client.node.count_publishers(name)) or "none"
-            problem = f"Nothing publishes {topic}. Start its driver, or name another in the rig. {kind} topics: {others}."
-        elif not (published := publishers[0].topic_type).endswith(f"/{kind}"):
             problem = (
-                f"{topic} carries {published}, not {kind}. Correct the topic or `compressed` in the rig."
+                f"Nothing publishes {topic}. Start its driver, or name another in the rig. {kind} topics: {others}."
             )
+        elif not (published := publishers[0].topic_type).endswith(f"/{kind}"):
+            problem = f"{topic} carries {published}, not {kind}. Correct the topic or `compressed` in the rig."
         elif reliable and publishers[0].qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
             problem = f"{topic} is published best-effort. Set `reliable: false` for this camera in the rig."
         elif len(publishers) > 1:
@@ -132,27 +120,19 @@ def _check_topics(
         elif rate_hz < 1.5 / limit_s:
             problem = f"{topic} comes at {rate_hz:.1f} Hz, and a gap of {limit_s:g} s causes a hold. Raise its rate."
         elif now - at > limit_s:
-            problem = (
-                f"{topic}'s stamps are {now - at:.2f} s old. Check its driver, and that machine's clock."
-            )
+            problem = f"{topic}'s stamps are {now - at:.2f} s old. Check its driver, and that machine's clock."
         else:
             problem = ""
         problem = sensors.problems.get(topic, problem)
         matched = ", with its joints matched by name" if kind == "JointState" else ""
-        yield (
-            Finding("FAIL", problem)
-            if problem
-            else Finding("ok", f"{topic} comes at {rate_hz:.0f} Hz{matched}.")
-        )
+        yield (Finding("FAIL", problem) if problem else Finding("ok", f"{topic} comes at {rate_hz:.0f} Hz{matched}."))
     for wiring in rig.arms.values():
         commanders = client.node.get_publishers_info_by_topic(f"{wiring.namespace}/commands/joint_group")
         if rivals := {info.node_name for info in commanders} - {"bridge_interbotix"}:
             yield Finding("FAIL", f"{', '.join(sorted(rivals))} can command {wiring.namespace} too. Stop it.")
 
 
-def _check_policy(
-    setup: Setup, values: dict[str, Any], observation: Observation, out: Path
-) -> Iterator[Finding]:
+def _check_policy(setup: Setup, values: dict[str, Any], observation: Observation, out: Path) -> Iterator[Finding]:
     robot = setup.rig.driven_robot
     policy = load_policy(policy_url(values, setup.rig), robot, values["policy_config"] or None)
     with contextlib.closing(policy):
@@ -160,9 +140,7 @@ def _check_policy(
         for name, picture in policy.translator.observation_to_policy(observation).images.items():
             _, encoded = cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
             (out / f"{name.replace('/', '_')}.png").write_bytes(encoded.tobytes())
-        yield Finding(
-            "ok", f"The images that the policy is sent are in {out}. Look at their colours and framing."
-        )
+        yield Finding("ok", f"The images that the policy is sent are in {out}. Look at their colours and framing.")
 
         def infer() -> Floats:
             return policy.infer(observation)

@@ -52,9 +52,7 @@ class Client:
 
     def wait_until_ready(self, timeout_s: float) -> Status:
         """Waits for a task to be possible. Raises RobotError, at once if there is a fault."""
-        self.wait(
-            lambda: self.status and (self.status.phase == Phase.FAULT or not self.status.obstacle), timeout_s
-        )
+        self.wait(lambda: self.status and (self.status.phase == Phase.FAULT or not self.status.obstacle), timeout_s)
         if self.status is None or self.status.obstacle:
             raise RobotError(self.status.obstacle if self.status else NO_STACK)
         return self.status
@@ -93,9 +91,7 @@ class Client:
         """Runs one episode. If anything ends the wait for it, Ctrl-C included, it is cancelled."""
         if not self.wait(self._action.server_is_ready, REPLY_S):
             raise RobotError(NO_STACK)
-        sent = self._action.send_goal_async(
-            RunTask.Goal(instruction=instruction, mode=mode, timeout_s=timeout_s)
-        )
+        sent = self._action.send_goal_async(RunTask.Goal(instruction=instruction, mode=mode, timeout_s=timeout_s))
         result = None
         try:
             self._wait_while_alive(sent.done)
@@ -111,9 +107,7 @@ class Client:
     def _follow_move(self, episode: int) -> None:
         def ended() -> bool:
             status = self.status
-            return bool(
-                status and (status.episode, bool(status.reason and not status.moving)) >= (episode, True)
-            )
+            return bool(status and (status.episode, bool(status.reason and not status.moving)) >= (episode, True))
 
         try:
             self._wait_while_alive(ended)
@@ -129,9 +123,7 @@ class Client:
         self._heard_at = time.monotonic()
         while not self.wait(condition, 0.5):
             if time.monotonic() - self._heard_at > SILENCE_S:
-                raise RobotError(
-                    "The bridge has fallen silent. The arms keep their last command; see its log."
-                )
+                raise RobotError("The bridge has fallen silent. The arms keep their last command; see its log.")
 
     def call(self, kind: Any, name: str, request: Any, absent: str, timeout_s: float = REPLY_S) -> Any:
         client = self.node.create_client(kind, name)
@@ -161,9 +153,7 @@ def connect(watch: Callable[[], object] = lambda: None) -> Iterator[Client]:
             raise KeyboardInterrupt
         watch()
 
-    handlers = {
-        number: signal.signal(number, lambda received, _: signals.append(received)) for number in STOP_SIGNALS
-    }
+    handlers = {number: signal.signal(number, lambda received, _: signals.append(received)) for number in STOP_SIGNALS}
     configure_dds()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     client = Client(watch_signals)

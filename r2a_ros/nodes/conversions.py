@@ -17,5 +17,3 @@ def to_stamp(seconds: float) -> Time:
 def to_field(values: Floats) -> "array.array[float]":
     """An array as a float32[] field; rclpy takes this type without checking each value."""
     return array.array("f", np.asarray(values, np.float32).tobytes())
-
-

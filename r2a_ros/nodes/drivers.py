@@ -21,9 +21,7 @@ class Driver:
     def __init__(self, node: StackNode, rig: Rig) -> None:
         self.node, self.rig = node, rig
         self.obstacle = self.failure = ""
-        self._columns = {
-            arm.name: rig.robot.action_index(arm.joints + arm.grippers) for arm in rig.robot.arms
-        }
+        self._columns = {arm.name: rig.robot.action_index(arm.joints + arm.grippers) for arm in rig.robot.arms}
         for wiring in rig.arms.values():
             node.resources.enter_context(_claim(wiring.namespace))
 

@@ -49,9 +49,7 @@ class InterbotixDriver(Driver):
     def __init__(self, node: StackNode, rig: Rig) -> None:
         super().__init__(node, rig)
         self.obstacle = WAITING
-        self._library = _LibraryNode(
-            "bridge_interbotix", use_global_arguments=False, start_parameter_services=False
-        )
+        self._library = _LibraryNode("bridge_interbotix", use_global_arguments=False, start_parameter_services=False)
         node.resources.callback(self._library.destroy_node)
         self._worker = Worker()
         node.resources.callback(self._worker.close)
@@ -66,9 +64,7 @@ class InterbotixDriver(Driver):
     def watch(self, joints_age_s: float) -> None:
         if (since := self._starting_since) is not None:
             if time.monotonic() - since > START_UP_TIMEOUT_S:
-                self.failure = (
-                    f"The arms' services did not appear in {START_UP_TIMEOUT_S:g} s. Check their drivers."
-                )
+                self.failure = f"The arms' services did not appear in {START_UP_TIMEOUT_S:g} s. Check their drivers."
         elif joints_age_s > RESTART_S:
             self.obstacle = WAITING
         elif self.obstacle and not self.failure:
@@ -97,9 +93,7 @@ class InterbotixDriver(Driver):
                 self._start_arm(arm)
             self.obstacle = ""
         except Exception as error:
-            self.failure = (
-                str(error) if isinstance(error, RobotError) else f"The start-up failed with {error!r}."
-            )
+            self.failure = str(error) if isinstance(error, RobotError) else f"The start-up failed with {error!r}."
         self._starting_since = None
 
     def _start_arm(self, arm: Arm) -> None:

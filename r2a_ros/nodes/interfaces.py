@@ -22,9 +22,7 @@ _STAMP = _PREFIX / "share" / "r2a_msgs" / "source.sha256"
 def ensure_built() -> None:
     """Builds the messages unless a workspace provides them, or they were built from the same files."""
     if not importlib.util.find_spec("rclpy"):
-        raise ConfigError(
-            "ROS 2 was not found. Source its setup.bash, or install r2a_ros with the `ros` extra."
-        )
+        raise ConfigError("ROS 2 was not found. Source its setup.bash, or install r2a_ros with the `ros` extra.")
     source = share_path("r2a_msgs")
     files = sorted(path for path in source.rglob("*") if path.is_file())
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
@@ -52,9 +50,7 @@ def _build(source: Path) -> None:
         if '"/opt/python/' in (text := file.read_text()):
             file.write_text(re.sub(r'"/opt/python/[^"]*"', '""', text))
     prefixes = [*filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)), sys.prefix]
-    environment = os.environ | dict.fromkeys(
-        ("AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH"), os.pathsep.join(prefixes)
-    )
+    environment = os.environ | dict.fromkeys(("AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH"), os.pathsep.join(prefixes))
     options = {
         "BUILD_TESTING": "OFF",
         "CMAKE_INSTALL_PREFIX": sys.prefix,
@@ -70,10 +66,6 @@ def _build(source: Path) -> None:
             ["-S", copy, "-B", build, *(f"-D{name}={value}" for name, value in options.items())],
             ["--build", build, "--target", "install", "--parallel", str(os.cpu_count() or 1)],
         ):
-            done = subprocess.run(
-                ["cmake", *map(str, arguments)], env=environment, capture_output=True, text=True
-            )
+            done = subprocess.run(["cmake", *map(str, arguments)], env=environment, capture_output=True, text=True)
             if done.returncode:
-                raise ConfigError(
-                    f"Building r2a_msgs failed. CMake said:\n{(done.stdout + done.stderr)[-3000:]}"
-                )
+                raise ConfigError(f"Building r2a_msgs failed. CMake said:\n{(done.stdout + done.stderr)[-3000:]}")

@@ -34,7 +34,9 @@ class PlayerNode(ClockedNode):
 
     def configure(self, values: dict[str, Any]) -> None:
         self._bag, rig = Bag(values["bag"]), load_rig(values["robot"])
-        self._joints = {topic: self.stream(topic, JointState) for topic in (joints_topic(rig, arm) for arm in rig.robot.arms)}
+        self._joints = {
+            topic: self.stream(topic, JointState) for topic in (joints_topic(rig, arm) for arm in rig.robot.arms)
+        }
         recorded = camera_topics(self._bag, rig)
         missing = [topic for topic in self._joints if topic not in self._bag.types]
         if missing := missing + [camera.topic for name, camera in rig.cameras.items() if name not in recorded]:
@@ -43,7 +45,10 @@ class PlayerNode(ClockedNode):
                 "Give the rig that it was recorded on as robot:=."
             )
         self._cameras = {
-            recorded[name]: (camera.compressed, self.stream(camera.topic, CompressedImage if camera.compressed else Image))
+            recorded[name]: (
+                camera.compressed,
+                self.stream(camera.topic, CompressedImage if camera.compressed else Image),
+            )
             for name, camera in rig.cameras.items()
         }
         self._given, self._loop = values["instruction"], values["loop"]

@@ -40,9 +40,7 @@ class Queries:
     def send(self, tick: Tick) -> None:
         """Publishes whatever the tick asks."""
         if path := tick.path_query:
-            request = PathRequest(
-                episode=path.episode, stamp=to_stamp(path.stamp), instruction=path.instruction
-            )
+            request = PathRequest(episode=path.episode, stamp=to_stamp(path.stamp), instruction=path.instruction)
             request.goal, request.state = path.goal.value, to_field(path.state)
             self._path_requests.publish(request)
         if query := tick.query:

@@ -30,9 +30,7 @@ class Reporter:
         self._logged = ("", "")
         self._ticks, self._counted_at = 0, time.monotonic()
         self._statuses = node.publisher(topics.STATUS)
-        self._diagnostics = node.publisher(
-            topics.Topic("/diagnostics", DiagnosticArray, latched=False, depth=10)
-        )
+        self._diagnostics = node.publisher(topics.Topic("/diagnostics", DiagnosticArray, latched=False, depth=10))
         node.subscribe(topics.RETRIEVAL, self._on_retrieval)
 
     def publish_status(self, now: float, obstacle: str) -> None:
@@ -77,28 +75,19 @@ class Reporter:
                 DiagnosticStatus.ERROR if controller.fault else level,
                 status.obstacle or status.phase,
                 tick_rate_hz=self._ticks / elapsed_s,
-                **{
-                    key: getattr(status, key)
-                    for key in ("latency_s", "starved_ticks", "progress", "confidence")
-                },
+                **{key: getattr(status, key) for key in ("latency_s", "starved_ticks", "progress", "confidence")},
                 **{f"{kind}_clamps": count for kind, count in controller.guard.clamps.items()},
             )
         ]
         settings, rig = controller.settings, self._rig
         inputs = [
-            (joints_topic(rig, arm), watchdog.joint_times[arm.name], settings.joint_timeout_s)
-            for arm in rig.robot.arms
+            (joints_topic(rig, arm), watchdog.joint_times[arm.name], settings.joint_timeout_s) for arm in rig.robot.arms
         ]
-        inputs += [
-            (rig.cameras[name].topic, at, settings.image_timeout_s)
-            for name, at in watchdog.image_times.items()
-        ]
+        inputs += [(rig.cameras[name].topic, at, settings.image_timeout_s) for name, at in watchdog.image_times.items()]
         for topic, at, limit_s in inputs:
             age_s, rate_hz = max(now - at, 0.0), self._sensors.received[topic] / elapsed_s
             stale = self._sensors.problems.get(topic, "missing" if math.isinf(age_s) else "too old")
-            level, message = (
-                (DiagnosticStatus.OK, "fresh") if age_s <= limit_s else (DiagnosticStatus.ERROR, stale)
-            )
+            level, message = (DiagnosticStatus.OK, "fresh") if age_s <= limit_s else (DiagnosticStatus.ERROR, stale)
             entries.append(_entry(topic, level, message, rate_hz=rate_hz, age_s=age_s))
         self._sensors.received.clear()
         self._ticks = 0

@@ -65,9 +65,7 @@ class Requests:
                 self._goals.remove(entry)
                 ended.set_result(None)
 
-    def _serve(
-        self, act: Callable[[], object], _: Trigger.Request, response: Trigger.Response
-    ) -> Trigger.Response:
+    def _serve(self, act: Callable[[], object], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:
             episode = act()
             response.success, response.message = (
@@ -125,9 +123,7 @@ class Requests:
             resolve({"episode_timeout_s": round(goal.timeout_s, 6)})
         mode = Mode(resolve({"mode": goal.mode})["mode"]) if goal.mode else self._mode
         if list(Mode).index(mode) > list(Mode).index(self._mode):
-            raise ConfigError(
-                f"The stack runs with mode:={self._mode.value}. Start it with mode:={mode.value}."
-            )
+            raise ConfigError(f"The stack runs with mode:={self._mode.value}. Start it with mode:={mode.value}.")
         episode = self._start(Goal.TASK, goal.instruction, mode, goal.timeout_s)
         self._instruction = goal.instruction
         return episode

@@ -52,11 +52,7 @@ class RetrieverNode(AnsweringNode):
 
     def _pair(self) -> None:
         chunk, histories = self._chunk, list(self._histories)
-        if (
-            chunk
-            and histories
-            and (chunk.episode, chunk.stamp) == (histories[-1].episode, histories[-1].stamp)
-        ):
+        if chunk and histories and (chunk.episode, chunk.stamp) == (histories[-1].episode, histories[-1].stamp):
             self._chunk = None
             self._histories.clear()
             self.answer(chunk, lambda: self._correct(histories, chunk))

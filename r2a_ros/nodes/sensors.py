@@ -46,9 +46,7 @@ class Sensors:
         self._stamps: dict[str, float] = {}
         self._subscriptions: list[Any] = []
         for arm in rig.robot.arms:
-            self._subscribe(
-                JointState, joints_topic(rig, arm), functools.partial(self._on_joints, arm), False
-            )
+            self._subscribe(JointState, joints_topic(rig, arm), functools.partial(self._on_joints, arm), False)
         for name, camera in rig.cameras.items():
             kind = CompressedImage if camera.compressed else Image
             self._subscribe(kind, camera.topic, functools.partial(self._on_image, name), camera.reliable)

@@ -56,18 +56,16 @@ class SimNode(ClockedNode):
         self._rig = rig = load_rig(values["robot"])
         self._simulation = simulation = Simulation()
         self.resources.callback(simulation.close)
-        if (
-            not rig.simulated
-            or rig.robot.action != simulation.robot.action
-            or set(rig.cameras) - set(CAMERAS)
-        ):
+        if not rig.simulated or rig.robot.action != simulation.robot.action or set(rig.cameras) - set(CAMERAS):
             raise ConfigError(f"sim_node needs a rig like `sim`: a Mobile ALOHA with the cameras {CAMERAS}.")
         self._period_s = 1 / simulation.robot.fps
         self._steps_per_image = round(simulation.robot.fps / values["camera_rate_hz"])
         self._judged = self._reported = 0
         self._joints = {arm.name: self.stream(joints_topic(rig, arm), JointState) for arm in rig.robot.arms}
         self._cameras = {name: self.stream(camera.topic, Image) for name, camera in rig.cameras.items()}
-        self._projections = {name: self.publisher(topics.Topic(names.projection(name), CameraInfo)) for name in rig.cameras}
+        self._projections = {
+            name: self.publisher(topics.Topic(names.projection(name), CameraInfo)) for name in rig.cameras
+        }
         self._new_scene(values["task"], values["seed"], values["shift"], values["strength"])
         for arm in rig.robot.arms:
             self.subscribe(sim_commands(rig.arms[arm.name].namespace), functools.partial(self._on_command, arm))
@@ -128,11 +126,7 @@ class SimNode(ClockedNode):
             message.header.stamp = stamp
             self._joints[arm.name].publish(message)
         self.publish_time(self._steps * self._period_s)
-        if (
-            self._simulation.success
-            and self.bridge.phase == Phase.RUNNING
-            and self._reported != self.bridge.episode
-        ):
+        if self._simulation.success and self.bridge.phase == Phase.RUNNING and self._reported != self.bridge.episode:
             self._reported = self.bridge.episode
             self._finish.call_async(Trigger.Request())
 

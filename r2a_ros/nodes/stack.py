@@ -94,9 +94,7 @@ def processes(given: Mapping[str, Any]) -> list[Process]:
     result = []
     for name in dict.fromkeys(names):
         command = [sys.executable, "-m", f"r2a_ros.nodes.{name.removesuffix('_node')}", "--ros-args"]
-        changed = [
-            key for key in declared.nodes[name].parameters if values[key] != declared.parameters[key].default
-        ]
+        changed = [key for key in declared.nodes[name].parameters if values[key] != declared.parameters[key].default]
         for key in changed:
             # ROS reads each value as YAML, where a bare `off` is false. JSON is YAML with quotes.
             command += ["-p", f"{key}:={json.dumps(values[key], ensure_ascii=False)}"]

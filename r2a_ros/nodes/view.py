@@ -42,7 +42,9 @@ def show_arms(node: StackNode, robot: Robot, pose: Callable[[], Floats]) -> None
             for index, size in enumerate(np.unique(sizes).tolist())
         ]
         for index, box in enumerate(robot.keep_out):
-            marker = _marker("keep_out", index, Marker.CUBE_LIST, np.mean([[box.lower, box.upper]], 1), (1, 0, 0, 0.3), 0)
+            marker = _marker(
+                "keep_out", index, Marker.CUBE_LIST, np.mean([[box.lower, box.upper]], 1), (1, 0, 0, 0.3), 0
+            )
             marker.scale.x, marker.scale.y, marker.scale.z = np.subtract(box.upper, box.lower).tolist()
             markers.append(marker)
         publisher.publish(MarkerArray(markers=markers))
@@ -67,7 +69,9 @@ class CorrectionView:
         markers = [_marker("graph", 0, Marker.SPHERE_LIST, self._tools(graph).reshape(-1, 3), *STYLES["graph"])]
         for name, chunks in paths.items():
             lines = [line for chunk in chunks for line in self._tools(chunk[::-STRIDE]).swapaxes(0, 1)]
-            markers += [_marker(name, index, Marker.LINE_STRIP, line, *STYLES[name]) for index, line in enumerate(lines)]
+            markers += [
+                _marker(name, index, Marker.LINE_STRIP, line, *STYLES[name]) for index, line in enumerate(lines)
+            ]
         self._publisher.publish(MarkerArray(markers=markers))
 
     def _tools(self, poses: Floats) -> Floats:

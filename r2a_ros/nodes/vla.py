@@ -33,9 +33,7 @@ class VlaNode(AnsweringNode):
 
     def _infer(self, message: ObservationMessage) -> Answer:
         if tuple(message.joint_names) != self.robot.state:
-            raise DataError(
-                "vla_node and bridge_node have different robots. Start both with the same robot:=."
-            )
+            raise DataError("vla_node and bridge_node have different robots. Start both with the same robot:=.")
         if self._run != (run := (message.episode, message.warm_up)):
             self._policy.reset()
             self._run = run

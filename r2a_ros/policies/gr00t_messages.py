@@ -101,9 +101,7 @@ class Layout:
         for key, columns in self.action.items():
             group = field(message, f"action.{key}" if flat else key)
             if np.ndim(group) != 3 or len(group) != 1:
-                raise PolicyError(
-                    f"action.{key} has shape {np.shape(group)}, not (1, steps, {len(columns)})."
-                )
+                raise PolicyError(f"action.{key} has shape {np.shape(group)}, not (1, steps, {len(columns)}).")
             groups.append(numbers(f"action.{key}", group[0], 2, [len(columns)]))
         if len({len(group) for group in groups}) > 1:
             raise PolicyError(f"The action groups differ in length: {[len(group) for group in groups]}.")
@@ -148,6 +146,4 @@ def _columns(key: str, columns: Sequence[str], translator: Translator) -> list[i
         names = tuple(name for name in columns if name in names)
     if found := [columns.index(name) for name in names if name in columns]:
         return found
-    raise PolicyError(
-        f"Which columns does its key {key!r} hold? List them under `groups` in the policy config."
-    )
+    raise PolicyError(f"Which columns does its key {key!r} hold? List them under `groups` in the policy config.")

@@ -57,8 +57,6 @@ def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> Man
     return ManagedPolicy(redact(url), make, translator, token, threaded=kind != "demo")
 
 
-
-
 def _factory(target: str) -> Callable[[], Any]:
     module, _, name = target.partition(":")
     if not all(part.isidentifier() for part in (*module.split("."), name)):
@@ -78,7 +76,5 @@ def _factory(target: str) -> Callable[[], Any]:
 def _in_process(factory: Callable[..., Any], *arguments: Any) -> Client:
     policy = factory(*arguments)
     if not callable(getattr(policy, "infer", None)):
-        raise ConfigError(
-            f"The factory gave a {type(policy).__name__}. Return an object with infer(observation)."
-        )
+        raise ConfigError(f"The factory gave a {type(policy).__name__}. Return an object with infer(observation).")
     return InProcess(policy)

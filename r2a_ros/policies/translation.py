@@ -120,9 +120,7 @@ def numbers(name: str, value: Any, dimensions: int, widths: Sequence[int]) -> Fl
     if array.ndim != dimensions or array.shape[-1] not in widths or not array.size:
         form = "({},)" if dimensions == 1 else "(steps, {})"
         shapes = " or ".join(form.format(width) for width in dict.fromkeys(widths))
-        raise PolicyError(
-            f"{name} has shape {array.shape}, not {shapes}. Check that policy and robot belong together."
-        )
+        raise PolicyError(f"{name} has shape {array.shape}, not {shapes}. Check that policy and robot belong together.")
     if len(array) > MAX_STEPS:
         raise PolicyError(f"{name} has {len(array):,} steps. Send at most {MAX_STEPS:,}.")
     if not np.isfinite(array).all():

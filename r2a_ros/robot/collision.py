@@ -57,9 +57,7 @@ class CollisionModel:
 
         self.places = [f"{part.name} and the table" for part in moving]
         self.table_places = len(self.places)
-        self.places += [
-            f"{part.name} and keep-out box {box.name!r}" for box in robot.keep_out for part in moving
-        ]
+        self.places += [f"{part.name} and keep-out box {box.name!r}" for box in robot.keep_out for part in moving]
         self.places += [f"{a.name} and {b.name}" for a, b in pairs]
         may_touch = [bool(part.link.opening) for part in moving] + [False] * len(moving) * len(robot.keep_out)
         may_touch += [a.arm is not b.arm and bool(a.link.opening or b.link.opening) for a, b in pairs]

@@ -112,9 +112,7 @@ class _Planner:
             now = path[-1][self._joints]
             step *= STEP_RAD / max(np.abs(step).max(), STEP_RAD)
             following = path[-1].copy()
-            following[self._joints] = np.clip(
-                now + step, np.minimum(now, self._lower), np.maximum(now, self._upper)
-            )
+            following[self._joints] = np.clip(now + step, np.minimum(now, self._lower), np.maximum(now, self._upper))
             gaps = self._collision.gaps(following[None])[0]
             if np.abs(following - path[-1]).max() < 2e-3 or (gaps < np.minimum(first_gaps, 0)).any():
                 break
@@ -145,8 +143,7 @@ class _Planner:
             if (self._collision.gaps(corner[None])[0] < least).any():
                 continue
             own, other = (
-                min(tree, key=lambda way: np.abs(way[-1] - corner).sum())
-                for tree in (trees[side], trees[1 - side])
+                min(tree, key=lambda way: np.abs(way[-1] - corner).sum()) for tree in (trees[side], trees[1 - side])
             )
             if self._blocked(own[-1], corner, least) is None:
                 trees[side].append([*own, corner])

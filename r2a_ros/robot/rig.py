@@ -49,9 +49,7 @@ class Rig(Settings):
             *robot.joints,
             *robot.grippers,
         }:
-            raise ValueError(
-                "the description's state and action must hold the arms' joints and grippers alone"
-            )
+            raise ValueError("the description's state and action must hold the arms' joints and grippers alone")
         return self
 
     @property

@@ -66,9 +66,7 @@ class Gr00tServer:
             return {}
         if name == "ping":
             return {"status": "ok", "message": "r2a serve is running"}
-        raise PolicyError(
-            f"There is no endpoint {name!r}. Use get_action, get_modality_config, reset or ping."
-        )
+        raise PolicyError(f"There is no endpoint {name!r}. Use get_action, get_modality_config, reset or ping.")
 
     def _config(self) -> dict[str, Any]:
         steps = self._proxy.settings.steps or DEFAULT_STEPS
@@ -86,8 +84,6 @@ class Gr00tServer:
         for index, observation in enumerate(observations):
             chunk = self._proxy.answer(client, observation, index)
             if len(chunk) < steps:
-                raise PolicyError(
-                    f"The policy gives {len(chunk)} steps, not {steps}. Set --steps {len(chunk)}."
-                )
+                raise PolicyError(f"The policy gives {len(chunk)} steps, not {steps}. Set --steps {len(chunk)}.")
             chunks[index, :, : chunk.shape[1]] = chunk[:steps]
         return layout.write_actions(chunks, flat)

@@ -24,9 +24,7 @@ class OpenpiServer:
         self._proxy = proxy
         self._numbers = itertools.count(1)
         self._connections: set[ServerConnection] = set()
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         self.port = listener.getsockname()[1]
         self._server = serve(
             self._handle,

@@ -39,9 +39,7 @@ class Proxy:
 
     def __post_init__(self) -> None:
         if missing := [name for name in self.corrector.robot.state if name not in self.translator.state]:
-            raise ConfigError(
-                f"The model needs {missing} from clients. List them under `state` in the config."
-            )
+            raise ConfigError(f"The model needs {missing} from clients. List them under `state` in the config.")
         self.corrector.warm_up()
         self._sessions: dict[tuple[str, int], Session] = {}
         self._lock = threading.Lock()

@@ -40,7 +40,5 @@ def eval(environment: Any, model: Model, observation: dict[str, Any]) -> None:
     """Asks for one chunk and executes its first steps."""
     images = {name: camera["rgb"] for name, camera in observation["observation"].items() if "rgb" in camera}
     state = observation["joint_action"]["vector"]
-    for action in model.policy.infer(Observation(state, images, environment.get_instruction()))[
-        : model.steps
-    ]:
+    for action in model.policy.infer(Observation(state, images, environment.get_instruction()))[: model.steps]:
         environment.take_action(action)

@@ -112,9 +112,7 @@ class Session:
         """By `steps`, but held to the measured pose, so that an arm that lags is never sent leaping ahead."""
         distances = self._distances(state, self._path[: self._along + len(self._sent)])
         furthest = np.flatnonzero(distances <= distances.min() + ON_PATH)[-1]
-        self._along = max(
-            self._along, int(np.clip(self._along + steps, distances.argmin() + 1, furthest + 1))
-        )
+        self._along = max(self._along, int(np.clip(self._along + steps, distances.argmin() + 1, furthest + 1)))
 
     def _observe_since(self, state: Floats, steps: int) -> None:
         """Rebuilds the unseen steps: joints follow their commands, bent to end at the measured `state`."""

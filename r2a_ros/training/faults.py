@@ -86,18 +86,14 @@ def _spoil(fold: Fold, rng: np.random.Generator, examples: Examples) -> Examples
     def often(share: float) -> np.ndarray:
         return rng.random((count, 1, 1, 1)) < share
 
-    arms = often(0.7) | (
-        np.arange(coordinates.arms)[:, None] == rng.integers(coordinates.arms, size=(count, 1, 1, 1))
-    )
+    arms = often(0.7) | (np.arange(coordinates.arms)[:, None] == rng.integers(coordinates.arms, size=(count, 1, 1, 1)))
     columns = arms & (often(0.5) | (np.arange(chunk.shape[-1]) < coordinates.joints))
     swerve = directions(fold, rng, count) * _sizes(rng, count, 0.7, 4.5)
     late = delay(query, np.ceil(rng.uniform(0.15, 0.5 + 0.5 * often(0.3).ravel()) * history).astype(int))
     steps = np.ceil(rng.uniform(0.15, 0.6, (count, 1)) * history).astype(int)
     waiting = chunk[np.arange(count)[:, None], np.maximum(np.arange(length) - steps, 0)]
     anchor = np.where(often(0.6), chunk[:, :1], query.states[:, -1:])
-    gain = np.where(
-        often(0.85), rng.uniform(-0.3, 0.55, (count, 1, 1, 1)).clip(0), _sizes(rng, count, 1.8, 3)
-    )
+    gain = np.where(often(0.85), rng.uniform(-0.3, 0.55, (count, 1, 1, 1)).clip(0), _sizes(rng, count, 1.8, 3))
     elsewhere = fold.demonstrated(rng, count, length).truth
     spoiled = {
         "sound": chunk,
@@ -140,7 +136,5 @@ def _mislead(fold: Fold, rng: np.random.Generator, examples: Examples) -> Exampl
     miss = np.abs(graph.progress[pool] - goal) + 0.1 * (graph.task[pool] != examples.task[:, None])
     memory = np.take_along_axis(pool, miss.argpartition(RETRIEVED)[:, :RETRIEVED], 1)
     memory = np.where(luck < 0.6, memory, -1)
-    misled = Query(
-        query.states[visible], query.commands[visible], seen, query.chunk, tasks.astype(np.float32), memory
-    )
+    misled = Query(query.states[visible], query.commands[visible], seen, query.chunk, tasks.astype(np.float32), memory)
     return replace(examples, query=misled)

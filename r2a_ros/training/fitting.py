@@ -53,9 +53,7 @@ def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, steps: int) -
     return retriever
 
 
-def fit_harmonizer(
-    folds: Sequence[Fold], retriever: Retriever, rng: np.random.Generator, steps: int
-) -> Harmonizer:
+def fit_harmonizer(folds: Sequence[Fold], retriever: Retriever, rng: np.random.Generator, steps: int) -> Harmonizer:
     """Teaches the gate to bring spoiled chunks back to the truth and to leave sound ones alone."""
     harmonizer = Harmonizer(folds[0].graph.coordinates).to(device())
     batches = []
@@ -99,8 +97,7 @@ def fit_denoiser(groups: Sequence[Starts], rng: np.random.Generator, steps: int)
     def loss(step: int) -> Tensor:
         picks = rng.integers(len(standard), size=128)
         clean, condition, noise = (
-            _tensor(array)
-            for array in (standard[picks], conditions[picks], rng.normal(size=standard[picks].shape))
+            _tensor(array) for array in (standard[picks], conditions[picks], rng.normal(size=standard[picks].shape))
         )
         levels = torch.as_tensor(rng.integers(NOISE_LEVELS, size=len(picks)), device=device())
         return mse_loss(denoiser(scheduler.add_noise(clean, noise, levels), levels, condition), clean)

@@ -47,11 +47,7 @@ def replay(policy: Policy, identity: str, robot: Robot, demonstrations: Sequence
                 folder.mkdir(parents=True, exist_ok=True)
                 write_atomically(file, safetensors.numpy.save({"chunks": cached}))
         except PolicyError as error:
-            hint = (
-                ""
-                if filmed
-                else " These demonstrations have no images; if it needs some, leave out --policy."
-            )
+            hint = "" if filmed else " These demonstrations have no images; if it needs some, leave out --policy."
             raise PolicyError(f"Replaying {demo.name} failed: {error}{hint}") from error
         numbers += [index] * len(asked)
         frames.append(asked)

@@ -47,15 +47,11 @@ class Report:
         for name, (plain, nearest, ours) in (self.errors | {"mean": self.mean}).items():
             lines.append(f"  {name:<16}{plain:>12.3f}{nearest:>21.3f}{ours:>9.3f}")
         if self.mean[2] >= self.mean[:2].min():
-            lines.append(
-                "R2A is not the best of the three here. Record more demonstrations before relying on it."
-            )
+            lines.append("R2A is not the best of the three here. Record more demonstrations before relying on it.")
         return "\n".join(lines)
 
 
-def make_report(
-    guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold], rng: np.random.Generator
-) -> Report:
+def make_report(guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold], rng: np.random.Generator) -> Report:
     """Scores `count` held-out demonstrations. The baseline is tuned on the training `folds`."""
     trials = [
         [_errors(examples, _nearest(fold.graph, examples.query, weight), GATES) for weight in CHUNK_WEIGHTS]
@@ -97,9 +93,7 @@ def _nearest(graph: MotionGraph, query: Query, chunk_weight: float) -> Floats:
         [graph.states[graph.frames(nodes, past)], chunk_weight * graph.actions[graph.frames(nodes, knots)]]
     )
     keys = keys.reshape(len(nodes), -1)
-    asked = np.hstack([query.states[:, past - 1], chunk_weight * query.chunk[:, knots]]).reshape(
-        len(query.chunk), -1
-    )
+    asked = np.hstack([query.states[:, past - 1], chunk_weight * query.chunk[:, knots]]).reshape(len(query.chunk), -1)
     lengths = np.square(keys).sum(1)
     best = []
     for start in range(0, len(asked), 32):

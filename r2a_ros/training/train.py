@@ -58,15 +58,12 @@ def _train(
     retriever = fit_retriever(folds, rng, steps)
     harmonizer = fit_harmonizer(folds, retriever, rng, 3 * steps)
     test = Fold(source, held_out, np.sort(kept))
-    report = make_report(
-        Guide(test.graph, retriever.cpu(), harmonizer.cpu()), test, len(held_out), folds, rng
-    )
+    report = make_report(Guide(test.graph, retriever.cpu(), harmonizer.cpu()), test, len(held_out), folds, rng)
 
     groups = [np.flatnonzero(tasks == task) for task in range(len(instructions))]
     groups.append(np.arange(len(demonstrations)))
     starts = [
-        Starts(robot, [demonstrations[index] for index in group.tolist()], source.coordinates)
-        for group in groups
+        Starts(robot, [demonstrations[index] for index in group.tolist()], source.coordinates) for group in groups
     ]
     denoiser = fit_denoiser(starts, rng, steps).cpu()
 

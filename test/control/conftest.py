@@ -49,9 +49,7 @@ class Bench:
         watchdog = self.controller.watchdog
         for arm in self.robot.arms:
             if arm.name not in self.silent:
-                watchdog.on_joints(
-                    arm.name, self.pose[self.robot.state_index(arm.joints + arm.grippers)], self.now
-                )
+                watchdog.on_joints(arm.name, self.pose[self.robot.state_index(arm.joints + arm.grippers)], self.now)
         for times in (watchdog.image_times, watchdog.heartbeat_times):
             times.update({name: self.now for name in times if name not in self.silent})
         while self.answers and self.answers[0].stamp + self.delay_s <= self.now + 1e-9:
@@ -69,10 +67,7 @@ class Bench:
         if query := tick.query:
             self.queries.append(query)
             chunk = self.policy(query)
-            if (
-                self.answer(query, Source.POLICY, chunk, self.step_s, self.names)
-                and query.mode is not Mode.OFF
-            ):
+            if self.answer(query, Source.POLICY, chunk, self.step_s, self.names) and query.mode is not Mode.OFF:
                 self.answer(query, Source.RETRIEVER, self.retriever(chunk), self.step_s, self.names)
 
     def retriever(self, chunk):

@@ -72,9 +72,7 @@ def test_a_hung_rectifier_holds_without_moving(bench):
 def test_a_reported_error_holds_with_its_text(bench):
     episode = bench.running()
     bench.until(lambda: episode.pending)
-    error = Chunk(
-        episode.number, episode.pending.stamp, Source.POLICY, np.zeros((0, 0)), 0, (), "out of memory"
-    )
+    error = Chunk(episode.number, episode.pending.stamp, Source.POLICY, np.zeros((0, 0)), 0, (), "out of memory")
     bench.controller.on_chunk(error, bench.now)
     assert_holds(bench, episode, Reason.POLICY_FAILED, 0, "out of memory")
 
@@ -119,9 +117,7 @@ def test_a_clock_jump_holds_on_the_next_tick(bench, jump_s):
     assert_holds(bench, episode, Reason.CLOCK_JUMP, TICK)
 
 
-@pytest.mark.parametrize(
-    "reason", [Reason.STOP_REQUESTED, Reason.CANCELLED, Reason.SHUTDOWN, Reason.SECOND_DRIVER]
-)
+@pytest.mark.parametrize("reason", [Reason.STOP_REQUESTED, Reason.CANCELLED, Reason.SHUTDOWN, Reason.SECOND_DRIVER])
 def test_a_request_holds_at_once(bench, reason):
     episode = bench.running()
     bench.controller.hold(Hold(reason, "asked"))

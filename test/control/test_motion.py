@@ -79,9 +79,7 @@ def test_a_chunk_from_an_earlier_episode_is_discarded(bench):
     bench.hung = set(Source)
     second = bench.start(mode=Mode.OFF)
     bench.run(0.5)
-    bench.controller.on_chunk(
-        dataclasses.replace(late, stamp=second.pending.stamp, source=Source.POLICY), bench.now
-    )
+    bench.controller.on_chunk(dataclasses.replace(late, stamp=second.pending.stamp, source=Source.POLICY), bench.now)
     assert first.hold.reason is Reason.REPLACED
     assert second.phase is Phase.WARMING_UP
 
@@ -108,9 +106,7 @@ def test_pause_keeps_the_episode_and_resume_starts_from_a_fresh_look(bench):
     assert np.abs(bench.derivative(2)[:, 0]).max() < 2.5
 
 
-@pytest.mark.parametrize(
-    ("mode", "corrected"), [(Mode.CORRECT, True), (Mode.SHADOW, False), (Mode.OFF, False)]
-)
+@pytest.mark.parametrize(("mode", "corrected"), [(Mode.CORRECT, True), (Mode.SHADOW, False), (Mode.OFF, False)])
 def test_only_correct_mode_executes_r2a(make_bench, mode, corrected):
     bench = make_bench()
     bench.pose = bench.home + 0.5 * np.eye(14)[5]

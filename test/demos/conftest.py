@@ -75,9 +75,7 @@ class Samples:
                 "episode_index": [index] * frames,
                 "task_index": [index % 2] * frames,
             }
-            listed.append(
-                {"episode_index": index, "length": frames, "data/chunk_index": 0, "data/file_index": 0}
-            )
+            listed.append({"episode_index": index, "length": frames, "data/chunk_index": 0, "data/file_index": 0})
             place = {"chunk_index": 0, "file_index": 0, "from_timestamp": sum(map(len, clips)) / fps}
             listed[-1] |= {f"videos/{key}/{name}": value for name, value in place.items()}
             clips.append([self.picture(frame, 100 * index % 256) for frame in range(frames)])
@@ -87,13 +85,9 @@ class Samples:
             tables.append(pa.table(columns))
         tasks = ["stack the cups", "wipe the café table"]
         if v3:
-            pq.write_table(
-                pa.concat_tables(tables), root / "data/chunk-000/file-000.parquet", row_group_size=25
-            )
+            pq.write_table(pa.concat_tables(tables), root / "data/chunk-000/file-000.parquet", row_group_size=25)
             pq.write_table(pa.Table.from_pylist(listed), root / "meta/episodes/chunk-000/file-000.parquet")
-            pq.write_table(
-                pa.table({"task_index": [0, 1], "__index_level_0__": tasks}), root / "meta/tasks.parquet"
-            )
+            pq.write_table(pa.table({"task_index": [0, 1], "__index_level_0__": tasks}), root / "meta/tasks.parquet")
             template = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
             clips = [[picture for clip in clips for picture in clip]]
         else:
@@ -123,9 +117,7 @@ class Samples:
                 kind = message.__msgtype__
                 if topic not in connections:
                     connections[topic] = bag.add_connection(topic, kind, typestore=typestore())
-                bag.write(
-                    connections[topic], round((1.7e9 + time) * 1e9), typestore().serialize_cdr(message, kind)
-                )
+                bag.write(connections[topic], round((1.7e9 + time) * 1e9), typestore().serialize_cdr(message, kind))
         return path
 
     @staticmethod
@@ -138,9 +130,7 @@ class Samples:
 
     def joint_state(self, stamp, names, positions):
         empty = np.array([])
-        return self.message(
-            "sensor_msgs/JointState", names, np.array(positions, float), empty, empty, stamp=stamp
-        )
+        return self.message("sensor_msgs/JointState", names, np.array(positions, float), empty, empty, stamp=stamp)
 
     def interbotix(self, states, actions, commands=True):
         """The messages of a 50 Hz teleoperation with Interbotix's grippers, leaders included."""
@@ -154,9 +144,7 @@ class Samples:
                 yield f"{arm}/joint_states", time, self.joint_state(time, names, measured)
                 yield f"/leader_{side}/joint_states", time, self.joint_state(time, names, [0] * 9)
                 if commands:
-                    group = self.message(
-                        "interbotix_xs_msgs/JointGroupCommand", "arm", action[first : first + 6]
-                    )
+                    group = self.message("interbotix_xs_msgs/JointGroupCommand", "arm", action[first : first + 6])
                     motor = 0.6197 + action[first + 6] * 1.0017
                     single = self.message("interbotix_xs_msgs/JointSingleCommand", "gripper", motor)
                     yield f"{arm}/commands/joint_group", time + 0.003, group

@@ -15,9 +15,7 @@ def inspect(capsys, *arguments):
 
 
 def test_counts_are_those_stored_before_trimming(samples, capsys):
-    samples.aloha(
-        "set/episode_0.hdf5", [np.pad(each, ((99, 0), (0, 0)), "edge") for each in samples.motion()]
-    )
+    samples.aloha("set/episode_0.hdf5", [np.pad(each, ((99, 0), (0, 0)), "edge") for each in samples.motion()])
     samples.hdf5("set/episode_1.hdf5", {})
     assert inspect(capsys, samples.folder / "set") == {
         "format": "aloha_hdf5",
@@ -67,9 +65,7 @@ def test_a_draft_never_replaces_an_edited_file(samples, capsys):
         ("panda-rosbag2-db3", ["rosbag2", 3, 3_048, 30, 9, None], 7, 2),
     ],
 )
-def test_outside_sets_load_under_their_drafts(
-    outside_data, tmp_path, capsys, folder, counts, joints, grippers
-):
+def test_outside_sets_load_under_their_drafts(outside_data, tmp_path, capsys, folder, counts, joints, grippers):
     summary = inspect(capsys, outside_data / folder, "--write-robot", tmp_path / "robot.yaml")
     assert list(summary.values())[:6] == counts and summary["skipped"] == []
     robot = load_robot(tmp_path / "robot.yaml")

@@ -9,9 +9,7 @@ from r2a_ros.errors import ConfigError, DataError
 
 
 def without_geometry(robot):
-    return robot.model_copy(
-        update={"arms": tuple(arm.model_copy(update={"model": None}) for arm in robot.arms)}
-    )
+    return robot.model_copy(update={"arms": tuple(arm.model_copy(update={"model": None}) for arm in robot.arms)})
 
 
 def test_sources_at_different_rates_meet_at_the_robots_and_are_left_untouched(samples, robot):

@@ -11,9 +11,7 @@ from r2a_ros.errors import DataError
 from r2a_ros.robot.description import Robot
 
 STORAGES = ["SQLITE3", "MCAP"]
-PAIR = Robot(
-    name="pair", fps=10, state=("a", "b"), action=("a", "b"), arms=[{"name": "arm", "joints": ("a", "b")}]
-)
+PAIR = Robot(name="pair", fps=10, state=("a", "b"), action=("a", "b"), arms=[{"name": "arm", "joints": ("a", "b")}])
 
 
 def ramp(samples, times, received=None, stamps=None):
@@ -32,9 +30,7 @@ def test_interbotix_topics_give_aloha_vectors_and_pictures(samples, robot, stora
         bgr, time = samples.picture(frame)[..., ::-1], frame / 50 - 0.001
         rows = np.pad(bgr.reshape(64, -1), ((0, 0), (0, 8))).ravel()
         raw = samples.message("sensor_msgs/Image", 64, 64, "bgr8", 0, 200, rows, stamp=0)
-        jpeg = samples.message(
-            "sensor_msgs/CompressedImage", "jpeg", cv2.imencode(".jpg", bgr)[1].ravel(), stamp=0
-        )
+        jpeg = samples.message("sensor_msgs/CompressedImage", "jpeg", cv2.imencode(".jpg", bgr)[1].ravel(), stamp=0)
         messages.append(("/cam_high/camera/color/image_rect_raw", time, raw))
         messages.append(("/camera_wrist_left/color/image_raw/compressed", time, jpeg))
     (demo,) = load_demonstrations([samples.bag("run", messages, storage)], robot, "stack").demonstrations
@@ -58,9 +54,7 @@ def test_without_commands_the_gripper_action_is_still_a_motor_angle(samples, rob
     (demo,) = load_demonstrations([path], robot, "stack").demonstrations
     np.testing.assert_allclose(demo.actions[:-1, :6], states[1:, :6], atol=1e-4)
     np.testing.assert_allclose(demo.actions[:-1, 6], states[1:, 6] ** 2, atol=1e-4)
-    (stanford,) = load_demonstrations(
-        [samples.source(path, gripper="stanford")], robot, "stack"
-    ).demonstrations
+    (stanford,) = load_demonstrations([samples.source(path, gripper="stanford")], robot, "stack").demonstrations
     finger_m = 0.0440 + states[-1, 6] * 0.0139
     assert stanford.states[-1, 6] == pytest.approx((finger_m - 0.01844) / (0.058 - 0.01844), abs=1e-4)
 
@@ -76,9 +70,7 @@ def test_uneven_joint_states_alone_are_put_on_the_robots_clock(samples, clock):
 
 
 def test_joints_of_other_names_are_never_matched_by_position(samples):
-    path = samples.bag(
-        "run", [("/joint_states", t, samples.joint_state(t, ["p", "q"], [t, t])) for t in (0, 0.2)]
-    )
+    path = samples.bag("run", [("/joint_states", t, samples.joint_state(t, ["p", "q"], [t, t])) for t in (0, 0.2)])
     with pytest.raises(DataError, match="columns"):
         load_demonstrations([path], PAIR, "wave")
     source = samples.source(path, state={"columns": ["b", "a"]})

@@ -19,7 +19,9 @@ STRING = "std_msgs/msg/String"
 
 
 def entry(text, time_s=1.0, topic="/words"):
-    return Entry(topic, STRING, round(time_s * 1e9), bytes(typestore().serialize_cdr(typestore().types[STRING](text), STRING)))
+    return Entry(
+        topic, STRING, round(time_s * 1e9), bytes(typestore().serialize_cdr(typestore().types[STRING](text), STRING))
+    )
 
 
 def decoded(folder):

@@ -65,7 +65,10 @@ def test_a_changed_corrected_chunk_reaches_the_commands(edited_run):
 
 def test_another_model_differs_where_it_was_changed(recorded_run, tmp_path):
     _, model = read_model(share_path("models", "aloha_sim"))
-    weights = {key: value * 0.5 if key.startswith("harmonizer.") and value.ndim == 2 else value for key, value in model.weights.items()}
+    weights = {
+        key: value * 0.5 if key.startswith("harmonizer.") and value.ndim == 2 else value
+        for key, value in model.weights.items()
+    }
     write_model(tmp_path / "other", Model(model.robot, model.demonstrations, weights))
     result = replay(recorded_run, model=tmp_path / "other")
     assert [name for name, stage in result.stages.items() if stage.first] == ["retriever"]

@@ -61,7 +61,14 @@ def test_a_run_shows_its_frames_and_keeps_html_as_text(edited_run, browse):
 
 def test_an_evaluation_is_paired_by_shift_and_strength(tmp_path, browse):
     rows = [
-        {"shift": "<i>light", "method": method, "task": "t", "seed": seed, "strength": 1 + seed % 2, "success": seed in won}
+        {
+            "shift": "<i>light",
+            "method": method,
+            "task": "t",
+            "seed": seed,
+            "strength": 1 + seed % 2,
+            "success": seed in won,
+        }
         for method, won in (("policy", {0, 1}), ("r2a", {1, 2, 3}))
         for seed in range(4)
     ]

@@ -35,9 +35,7 @@ def demonstrate(seed, task=None):
     actions = np.column_stack([b1, constant, a1, a2, a3, grip, grip, constant, constant])
     states = np.column_stack([constant, a1, a2, a3, grip, grip, b1, constant, constant])
     states = np.vstack([states[:1], states[:-1]])
-    return Demonstration(
-        f"run {seed}", INSTRUCTIONS[task], 20.0, *(x.astype("f4") for x in (states, actions))
-    )
+    return Demonstration(f"run {seed}", INSTRUCTIONS[task], 20.0, *(x.astype("f4") for x in (states, actions)))
 
 
 @pytest.fixture(scope="session")

@@ -65,9 +65,7 @@ def test_it_says_where_in_which_task_the_robot_is(corrector, unseen):
     dtype=st.sampled_from([np.float32, np.float64]),
     step=st.integers(0, 60),
 )
-def test_any_chunk_is_blended_smoothly_in_its_arm_joints_only(
-    corrector, unseen, length, base, wildness, dtype, step
-):
+def test_any_chunk_is_blended_smoothly_in_its_arm_joints_only(corrector, unseen, length, base, wildness, dtype, step):
     chunk = np.pad(follow(corrector, unseen, step, length), [(0, 0), (0, 2 * base)])
     chunk = (chunk + np.random.default_rng(step).normal(0, wildness, chunk.shape)).astype(dtype)
     original = chunk.copy()
@@ -118,9 +116,7 @@ def test_it_stands_aside_far_from_the_graph(corrector, unseen):
 
 def test_it_stands_aside_for_an_unknown_instruction(model, unseen, monkeypatch):
     axes = {"put the cup on the shelf": 0, "open the drawer": 1, "fold the towel": 2}
-    monkeypatch.setattr(
-        instructions, "load_encoder", lambda: lambda texts: np.eye(3)[[axes[t] for t in texts]]
-    )
+    monkeypatch.setattr(instructions, "load_encoder", lambda: lambda texts: np.eye(3)[[axes[t] for t in texts]])
     corrector = Corrector(model)
     frozen = follow(corrector, replace(unseen, instruction="Fold the towel"), 12)[[0] * 20]
     result = corrector.correct(frozen)
@@ -133,13 +129,9 @@ def test_a_task_added_without_training_is_corrected_too(model, make_demo):
     def mirrored(seed):
         demo = make_demo(seed, task=0)
         flip = np.where(np.arange(9) == 3, -1, 1).astype("f4")
-        return replace(
-            demo, instruction="new", states=demo.states * np.roll(flip, -1), actions=demo.actions * flip
-        )
+        return replace(demo, instruction="new", states=demo.states * np.roll(flip, -1), actions=demo.actions * flip)
 
-    corrector = Corrector(
-        replace(model, demonstrations=[*model.demonstrations, *map(mirrored, range(50, 65))])
-    )
+    corrector = Corrector(replace(model, demonstrations=[*model.demonstrations, *map(mirrored, range(50, 65))]))
     truth = follow(corrector, mirrored(1000), 45)
     result = corrector.correct(truth[[0] * 20])
     assert result.task == "new"
@@ -204,9 +196,7 @@ def test_another_robot_is_refused(model_folder, robot):
 )
 def test_each_part_loads_only_its_own_libraries(model_folder, statement, absent):
     program = f"import sys, r2a_ros.method.store; path = sys.argv[1]; {statement}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", program, model_folder], capture_output=True, text=True, check=True
-    )
+    loaded = subprocess.run([sys.executable, "-c", program, model_folder], capture_output=True, text=True, check=True)
     assert not set(absent) & set(loaded.stdout.split())
 
 

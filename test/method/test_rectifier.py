@@ -51,16 +51,12 @@ def test_the_goal_lies_on_the_side_that_the_arm_comes_from(corrector, make_demo)
 
 def test_starts_without_any_spread_work(model, make_demo):
     first = make_demo(0)
-    alike = [
-        replace(demo, states=np.vstack([first.states[:1], demo.states[1:]])) for demo in model.demonstrations
-    ]
+    alike = [replace(demo, states=np.vstack([first.states[:1], demo.states[1:]])) for demo in model.demonstrations]
     for demonstrations in (alike, alike[:1]):
         corrector = Corrector(replace(model, demonstrations=demonstrations))
         corrector.reset(first.instruction)
         assert len(corrector.rectify(displaced(first, 0.5))) == 0
-        assert corrector.rectify(displaced(first, 50))[-1, JOINTS] == pytest.approx(
-            first.states[0, STATE_JOINTS]
-        )
+        assert corrector.rectify(displaced(first, 50))[-1, JOINTS] == pytest.approx(first.states[0, STATE_JOINTS])
 
 
 @pytest.mark.parametrize("by", [0, 50])

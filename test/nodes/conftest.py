@@ -34,9 +34,7 @@ class Machine:
     def __init__(self, folder):
         self.folder, self.children, self.nodes = folder, [], {}
         self.environment = os.environ | {"ROS_DOMAIN_ID": "7", "ROS_HOME": str(folder)}
-        self.environment["PYTHONPATH"] = os.pathsep.join(
-            filter(None, [str(PEERS), os.environ.get("PYTHONPATH")])
-        )
+        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PEERS), os.environ.get("PYTHONPATH")]))
         as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
         script = "ip link set lo up && mount -t tmpfs none /dev/shm && echo up && exec cat"
         self._holder = subprocess.Popen(
@@ -51,9 +49,7 @@ class Machine:
 
     def start(self, *command, environment=None, **options):
         env = self.environment | (environment or {})
-        child = subprocess.Popen(
-            [*self._enter, *map(str, command)], env=env, start_new_session=True, **options
-        )
+        child = subprocess.Popen([*self._enter, *map(str, command)], env=env, start_new_session=True, **options)
         self.children.append(child)
         return child
 
@@ -107,9 +103,7 @@ class Observer:
         """The next status with these values."""
         statuses = self.heard["status"]
         seen = len(statuses)
-        return wait_for(
-            lambda: next((s for s in statuses[seen:] if wanted.items() <= s.items()), None), wanted
-        )
+        return wait_for(lambda: next((s for s in statuses[seen:] if wanted.items() <= s.items()), None), wanted)
 
 
 @pytest.fixture(scope="session")

@@ -20,9 +20,7 @@ def start_arms(machine, robot):
     script = Path(packages.get_package_prefix("interbotix_xs_sdk"), "lib/interbotix_xs_sdk/xs_sdk_sim.py")
     joints = [joint.name for joint in robot.arms[0].model.joints]
     limit = '<parent link="a"/><child link="a"/><limit lower="-3" upper="3" effort="1" velocity="3"/>'
-    urdf = "".join(
-        f'<joint name="{name}" type="revolute">{limit}</joint>' for name in [*joints, "left_finger"]
-    )
+    urdf = "".join(f'<joint name="{name}" type="revolute">{limit}</joint>' for name in [*joints, "left_finger"])
     fingers = {"left_finger": "left_finger", "right_finger": "right_finger"}
 
     def start(pose=SLEEP, mode="position"):

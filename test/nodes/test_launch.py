@@ -23,7 +23,9 @@ def ros2(machine):
 def test_a_goal_runs_on_the_launched_stack(machine, ros2):
     launch = ros2("launch", share_path("launch/r2a.launch.py"), "shift:=start", "seed:=1")
     machine.observer().status(obstacle="")
-    goal = ros2("action", "send_goal", "/r2a/run_task", "r2a_msgs/action/RunTask", "{instruction: put the banana in the pot}")
+    goal = ros2(
+        "action", "send_goal", "/r2a/run_task", "r2a_msgs/action/RunTask", "{instruction: put the banana in the pot}"
+    )
     assert "success: true" in machine.finish(goal)
     launch.send_signal(signal.SIGINT)
     assert machine.finish(launch).count("process has finished cleanly") == 5

@@ -31,10 +31,16 @@ def test_a_bag_of_joint_states_and_cameras_loops_and_pauses(machine, recorded_ru
     source, folder = Bag(recorded_run), machine.folder / "plain"
     with Writer(folder, version=8, storage_plugin=storage) as writer:
         kinds = {topic: kind for topic, kind in source.types.items() if not topic.startswith("/r2a")}
-        connections = {topic: writer.add_connection(topic, kind, typestore=typestore()) for topic, kind in kinds.items()}
+        connections = {
+            topic: writer.add_connection(topic, kind, typestore=typestore()) for topic, kind in kinds.items()
+        }
         for topic, time_s, message in source.read(kinds):
-            writer.write(connections[topic], round((time_s + 1.7e9) * 1e9), typestore().serialize_cdr(message, kinds[topic]))
-    machine.start_nodes(bag=str(folder), loop=True, rate=4, mode="off", policy="python:waving:Waving", instruction="wave")
+            writer.write(
+                connections[topic], round((time_s + 1.7e9) * 1e9), typestore().serialize_cdr(message, kinds[topic])
+            )
+    machine.start_nodes(
+        bag=str(folder), loop=True, rate=4, mode="off", policy="python:waving:Waving", instruction="wave"
+    )
     sees = machine.observer()
     first = sees.status(phase="running")
     wait(lambda: sees.heard["status"][-1]["episode"] > first["episode"])

@@ -14,14 +14,10 @@ WRONG_CLOCK = ["env", "FAKETIME_FORCE_MONOTONIC_FIX=0", "faketime", "--exclude-m
 
 def connect(robot, server):
     ends = []
-    for machine, end, address in zip(
-        (robot, server), socket.socketpair(type=socket.SOCK_SEQPACKET), "12", strict=True
-    ):
+    for machine, end, address in zip((robot, server), socket.socketpair(type=socket.SOCK_SEQPACKET), "12", strict=True):
         with end:
             arguments = (end.fileno(), f"192.0.2.{address}", 0.02)
-            ends.append(
-                machine.start_peer("cable", *arguments, pass_fds=[end.fileno()], stdout=subprocess.PIPE)
-            )
+            ends.append(machine.start_peer("cable", *arguments, pass_fds=[end.fileno()], stdout=subprocess.PIPE))
         assert ends[-1].stdout.readline() == b"up\n"
     return ends
 

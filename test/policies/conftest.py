@@ -139,9 +139,7 @@ class Gr00t(Server):
 
     def get_action(self, observation, options):
         self.requests.append(observation)
-        groups = [
-            observation[f"state.{key}"] if self.flat else observation["state"][key] for key in self.groups
-        ]
+        groups = [observation[f"state.{key}"] if self.flat else observation["state"][key] for key in self.groups]
         assert all(group.dtype == np.float32 and group.shape[:2] == (1, 1) for group in groups)
         chunk = self.answer(np.concatenate(groups, axis=2)[0, 0])[None]
         parts = np.split(chunk, np.cumsum(list(self.groups.values()))[:-1], axis=-1)

@@ -127,9 +127,7 @@ def test_openpi_gets_padded_channel_first_images_under_a_short_config(server, lo
 
 
 @only("gr00t", "gr00t_flat")
-def test_gr00t_is_reset_once_an_episode_and_gets_only_its_own_form_after_the_first_call(
-    server, load, observation
-):
+def test_gr00t_is_reset_once_an_episode_and_gets_only_its_own_form_after_the_first_call(server, load, observation):
     policy = load(server.url)
     policy.reset()
     policy.infer(observation)

@@ -244,9 +244,7 @@ def test_openpi_answers_health_checks_and_turns_web_pages_away(serve):
 
 
 def test_openpis_own_client_is_served(serve, load, start):
-    client = pytest.importorskip(
-        "openpi_client.websocket_client_policy", reason="openpi-client is not installed"
-    )
+    client = pytest.importorskip("openpi_client.websocket_client_policy", reason="openpi-client is not installed")
     server = serve("openpi")
     images = {name: np.moveaxis(image, -1, 0) for name, image in start.images.items()}
     request = {"state": start.state, "images": images, "prompt": start.instruction}
@@ -257,9 +255,7 @@ def test_openpis_own_client_is_served(serve, load, start):
 def test_the_robotwin_adapter_executes_the_first_steps_of_each_chunk(serve, load, start):
     url, actions = serve("openpi").url, []
     environment = types.SimpleNamespace(get_instruction=lambda: start.instruction, take_action=actions.append)
-    cameras = {
-        name: {"rgb": start.images["cam_high"]} for name in ("head_camera", "left_camera", "right_camera")
-    }
+    cameras = {name: {"rgb": start.images["cam_high"]} for name in ("head_camera", "left_camera", "right_camera")}
     model = robotwin.get_model({"policy_url": url, "steps": 8})
     with contextlib.closing(model.policy):
         robotwin.reset_model(model)

@@ -15,6 +15,4 @@ def waves():
     """Twelve ALOHA demonstrations that swing every joint by a random amount."""
     sizes = np.random.default_rng(0).uniform(0.3, 0.5, (12, 1, 14))
     motions = (sizes * np.sin(np.linspace(0, 2.5, 101))[:, None]).astype(np.float32)
-    return [
-        Demonstration(f"wave {n}", "wave", 50.0, motion[:-1], motion[1:]) for n, motion in enumerate(motions)
-    ]
+    return [Demonstration(f"wave {n}", "wave", 50.0, motion[:-1], motion[1:]) for n, motion in enumerate(motions)]

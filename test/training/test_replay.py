@@ -27,9 +27,7 @@ def test_each_chunk_belongs_to_its_frame_and_images(robot, waves):
     def images(frames):
         return ({"cam_high": np.full((2, 2, 3), frame, np.uint8)} for frame in frames)
 
-    proposals = replay(
-        Echo(), "echo", robot, [waves[0], *(replace(demo, images=images) for demo in waves[1:])]
-    )
+    proposals = replay(Echo(), "echo", robot, [waves[0], *(replace(demo, images=images) for demo in waves[1:])])
     states = np.stack([demo.states for demo in waves])[proposals.demonstrations, proposals.frames]
     assert set(proposals.demonstrations) == set(range(1, 12))
     np.testing.assert_allclose(proposals.chunks[:, 0], states + proposals.frames[:, None], atol=1e-5)
@@ -45,9 +43,7 @@ def test_a_rerun_reuses_the_chunks(robot, waves, noise, cache):
 
 def test_a_new_checkpoint_at_the_same_address_is_asked_again(robot, waves):
     old = replay(Echo(), "echo", robot, waves)
-    np.testing.assert_allclose(
-        replay(Echo(bias=0.01), "echo", robot, waves).chunks, old.chunks + 0.01, atol=1e-6
-    )
+    np.testing.assert_allclose(replay(Echo(bias=0.01), "echo", robot, waves).chunks, old.chunks + 0.01, atol=1e-6)
 
 
 def test_changed_demonstrations_are_replayed_again(robot, waves):

@@ -66,9 +66,7 @@ def test_held_out_demonstrations_have_no_say_in_what_is_scored(robot, waves):
     (held_out,) = split(np.zeros(12, int), np.random.default_rng(0))[1]
     changed = list(waves)
     changed[held_out] = replace(waves[held_out], actions=3 * waves[held_out].actions)
-    (first, first_report), (second, second_report) = (
-        train(robot, demos, steps=4) for demos in (waves, changed)
-    )
+    (first, first_report), (second, second_report) = (train(robot, demos, steps=4) for demos in (waves, changed))
     for part in ("scales", "retriever", "harmonizer"):
         np.testing.assert_equal(first.part(part), second.part(part))
     assert first_report.constant_gate == second_report.constant_gate

@@ -20,9 +20,7 @@ def publish():
 
 configure_dds()
 rclpy.init()
-node = rclpy.create_node(
-    "camera", parameter_overrides=[Parameter("use_sim_time", value="sim" in sys.argv[2:])]
-)
+node = rclpy.create_node("camera", parameter_overrides=[Parameter("use_sim_time", value="sim" in sys.argv[2:])])
 image = to_jpeg(to_raw(np.full((480, 640, 3), (200, 60, 20), np.uint8)), "camera")
 publisher = node.create_publisher(CompressedImage, sys.argv[1], qos_profile_sensor_data)
 node.create_timer(1 / 15, publish, clock=Clock(clock_type=ClockType.STEADY_TIME))

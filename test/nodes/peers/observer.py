@@ -18,9 +18,7 @@ from r2a_ros.nodes.network import configure_dds
 
 
 def listen(name, kind, topic, convert, qos=100):
-    node.create_subscription(
-        kind, topic, lambda message: print(json.dumps([name, convert(message)]), flush=True), qos
-    )
+    node.create_subscription(kind, topic, lambda message: print(json.dumps([name, convert(message)]), flush=True), qos)
 
 
 def fields(message):
