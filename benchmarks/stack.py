@@ -69,9 +69,8 @@ def main():
             f"Replay of {result.seconds:.0f} s: {replay_s:.1f} s, {result.seconds / replay_s:.0f}× real time,", end=" "
         )
         print(f"after {load_s:.1f} s of imports; largest difference {largest:.1g} rad")
-        print(
-            f"The bag takes {sum(file.stat().st_size for file in bag.iterdir()) / result.seconds / 1e6:.2f} MB a second."
-        )
+        size = sum(file.stat().st_size for file in bag.iterdir())
+        print(f"The bag takes {size / result.seconds / 1e6:.2f} MB a second.")
 
 
 if __name__ == "__main__":

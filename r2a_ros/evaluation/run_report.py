@@ -59,7 +59,8 @@ def run_report(path: Path) -> str:
     data = {
         "title": f"Run {bag.path.resolve().name}",
         "about": f"{robot.name}{', simulated' * configuration.rig.simulated}; policy {policy}"
-        f"{' (a stand-in)' * (policy == 'demo')}; model {configuration.model_hash[:12] or 'none'}; R2A {configuration.version}",
+        f"{' (a stand-in)' * (policy == 'demo')}; model {configuration.model_hash[:12] or 'none'}; "
+        f"R2A {configuration.version}",
         "rate_hz": parameters["command_rate_hz"],
         "time": np.round(np.subtract(times, first_s), 2).tolist(),
         "phase": [status.phase for status in statuses],

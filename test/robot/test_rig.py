@@ -11,7 +11,10 @@ fps: 30
 state: &columns [waist, shoulder, elbow, forearm_roll, wrist_angle, wrist_rotate, gripper]
 action: *columns
 arms:
-  - {name: only, joints: [waist, shoulder, elbow, forearm_roll, wrist_angle, wrist_rotate], grippers: [gripper], model: vx300s}
+  - name: only
+    joints: [waist, shoulder, elbow, forearm_roll, wrist_angle, wrist_rotate]
+    grippers: [gripper]
+    model: vx300s
 """
 TEXT = share_path("config/rigs/mobile_aloha.yaml").read_text()
 
