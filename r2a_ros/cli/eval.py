@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 from r2a_ros.config import share_path
@@ -60,23 +61,19 @@ def run(args: argparse.Namespace) -> int:
     trials = plan_trials(shifts, methods, args.episodes, args.seed, args.strength, args.delay)
     model = None if set(methods) == {"policy"} else args.model or share_path("models", "aloha_sim")
     # Another policy may keep an episode's state on its server, or fill the memory with one copy.
-    jobs = (
-        args.jobs if args.jobs is not None else len(os.sched_getaffinity(0)) if args.policy == "demo" else 1
-    )
+    jobs = args.jobs if args.jobs is not None else len(os.sched_getaffinity(0)) if args.policy == "demo" else 1
     if jobs < 1:
         raise ConfigError(f"--jobs must be 1 or more, not {jobs}.")
     if args.json:
         args.json.parent.mkdir(parents=True, exist_ok=True)
-        if args.json.is_dir() or not os.access(
-            args.json if args.json.exists() else args.json.parent, os.W_OK
-        ):
+        if args.json.is_dir() or not os.access(args.json if args.json.exists() else args.json.parent, os.W_OK):
             raise ConfigError(f"Cannot write {args.json}. Give --json the path of a file that you may write.")
 
     outcomes = []
     try:
-        results = run_trials(Subject(args.policy, args.policy_config, model), trials, jobs)
-        for outcome in tqdm(results, total=len(trials), unit="episode", mininterval=1):
-            outcomes.append(outcome)
+        with closing(run_trials(Subject(args.policy, args.policy_config, model), trials, jobs)) as results:
+            for outcome in tqdm(results, total=len(trials), unit="episode", mininterval=1):
+                outcomes.append(outcome)
     finally:
         # An interrupted run keeps what it has measured.
         if outcomes:

@@ -62,10 +62,7 @@ class EpisodeRunner:
             now = step * period_s
             if (step + trial.seed) % CAMERA_PERIOD == 0:
                 frame = simulation.snapshot()
-            if (
-                answer
-                and now >= answer.stamp + trial.delay_s * (answer.source is not Source.RECTIFIER) - 1e-6
-            ):
+            if answer and now >= answer.stamp + trial.delay_s * (answer.source is not Source.RECTIFIER) - 1e-6:
                 if controller.phase is Phase.RUNNING:
                     self.trace.switches.append(len(self.trace.commands))
                 controller.on_chunk(answer, now)
@@ -87,16 +84,12 @@ class EpisodeRunner:
                 break
         assert episode.hold
         reason, seconds = episode.hold.reason, round(episode.elapsed_s, 2)
-        return Outcome(
-            trial, reason is Reason.DONE, seconds, reason.value, episode.hold.detail, episode.starved_ticks
-        )
+        return Outcome(trial, reason is Reason.DONE, seconds, reason.value, episode.hold.detail, episode.starved_ticks)
 
     def _measure(self, controller: Controller, now: float) -> None:
         state = self._simulation.state
         for arm in self._robot.arms:
-            controller.watchdog.on_joints(
-                arm.name, state[self._robot.state_index(arm.joints + arm.grippers)], now
-            )
+            controller.watchdog.on_joints(arm.name, state[self._robot.state_index(arm.joints + arm.grippers)], now)
 
     def _answer(self, query: Query, frame: Floats, method: str) -> Chunk:
         """What the policy's node, and after it the retriever's, would answer."""
@@ -116,9 +109,7 @@ class EpisodeRunner:
                 return self._chunk(query, Source.RECTIFIER, self._corrector.rectify(query.state))
             starts, joints = self._corrector.starts, self._robot.action_index(self._robot.joints)
             nearest = starts[np.linalg.norm((starts - query.state)[:, joints], axis=1).argmin()]
-            return self._chunk(
-                query, Source.RECTIFIER, plan_path(self._robot, query.state, nearest, self._robot.fps)
-            )
+            return self._chunk(query, Source.RECTIFIER, plan_path(self._robot, query.state, nearest, self._robot.fps))
         except PlanningError as error:
             return self._chunk(query, Source.RECTIFIER, np.empty((0, 0)), str(error))
 

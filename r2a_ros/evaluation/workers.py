@@ -3,11 +3,12 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -30,24 +31,36 @@ class Subject:
     model: Path | None
 
 
-def run_trials(subject: Subject, trials: Sequence[Trial], jobs: int) -> Iterator[Outcome]:
+def run_trials(subject: Subject, trials: Sequence[Trial], jobs: int) -> Generator[Outcome, None, None]:
     """Each trial's outcome, in order. Outcomes do not depend on `jobs`."""
     context = multiprocessing.get_context("spawn")
+    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(min(jobs, len(trials)), context, _prepare_worker)
     try:
-        yield from pool.map(partial(_run, subject), trials)
+        for future in [pool.submit(_run, subject, trial) for trial in trials]:
+            yield future.result()
     except BrokenProcessPool as error:
         raise R2AError("A worker process died, most likely for lack of memory. Lower --jobs.") from error
     finally:
-        pool.shutdown(cancel_futures=True)
+        # Waiting for episodes in progress would hang on a slow policy, or on a second Ctrl-C.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        pool.shutdown(wait=False)
 
 
 def _prepare_worker() -> None:
     """Keeps each worker to one core, and leaves Ctrl-C to the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ.setdefault("LP_NUM_THREADS", "0")
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 @cache

@@ -35,9 +35,7 @@ class StandInPolicy(Policy):
     def load(cls, path: Path) -> "StandInPolicy":
         """The policy that `save` wrote to the folder `path`."""
         try:
-            manifest = validate(
-                StandInManifest, json.loads((path / "policy.json").read_bytes()), "policy.json"
-            )
+            manifest = validate(StandInManifest, json.loads((path / "policy.json").read_bytes()), "policy.json")
             network = StandInNetwork(len(manifest.cameras), len(manifest.columns))
             network.load_state_dict(safetensors.torch.load_file(path / "policy.safetensors"))
         except (OSError, ValueError, RuntimeError, ConfigError, safetensors.SafetensorError) as error:
@@ -69,9 +67,7 @@ class StandInPolicy(Policy):
         torch.set_num_threads(1)
         try:
             with torch.inference_mode():
-                chunk = self._network(images[None], state[None], hash_words(observation.instruction)[None])[
-                    0
-                ].numpy()
+                chunk = self._network(images[None], state[None], hash_words(observation.instruction)[None])[0].numpy()
         finally:
             torch.set_num_threads(threads)
         chunk[:, self._grippers] = chunk[:, self._grippers].clip(0, 1)

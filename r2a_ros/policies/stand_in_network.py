@@ -33,9 +33,7 @@ _CONTROL_POINTS = 11
 
 def shrink(images: Sequence[Image]) -> Tensor:
     """Each camera's image at the network's size: uint8 (cameras, height, width, 3)."""
-    return torch.from_numpy(
-        np.stack([cv2.resize(x, IMAGE_SIZE, interpolation=cv2.INTER_AREA) for x in images])
-    )
+    return torch.from_numpy(np.stack([cv2.resize(x, IMAGE_SIZE, interpolation=cv2.INTER_AREA) for x in images]))
 
 
 def hash_words(instruction: str) -> Tensor:

@@ -46,9 +46,7 @@ class Cameras:
         camera = mujoco.MjvCamera()
         camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(name).id
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(
-            self._model, self._data, mujoco.MjvOption(), None, camera, everything, self._scene
-        )
+        mujoco.mjv_updateScene(self._model, self._data, mujoco.MjvOption(), None, camera, everything, self._scene)
         self._gl.make_current()
         viewport = mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
         mujoco.mjr_render(viewport, self._scene, self._context)

@@ -125,14 +125,10 @@ def _hand_over(left: _Script, right: _Script, layout: Layout) -> None:
 _EXPERTS = {"banana_to_pot": _banana_to_pot, "cube_to_drawer": _cube_to_drawer, "hand_over": _hand_over}
 
 
-def expert_actions(
-    robot: Robot, task: str, layout: Layout, state: Floats, rng: np.random.Generator
-) -> Floats:
+def expert_actions(robot: Robot, task: str, layout: Layout, state: Floats, rng: np.random.Generator) -> Floats:
     """A whole episode's actions (T, 14) from `state`, at the robot's rate."""
     pace = rng.uniform(0.85, 1.1)
-    left, right = (
-        _Script(arm, state[robot.state_index(arm.joints + arm.grippers)], pace, rng) for arm in robot.arms
-    )
+    left, right = (_Script(arm, state[robot.state_index(arm.joints + arm.grippers)], pace, rng) for arm in robot.arms)
     _EXPERTS[task](left, right, layout)
     times = np.arange(0, max(left.times[-1], right.times[-1]) + 0.2, 1 / robot.fps)
     return np.hstack([left.sample(times), right.sample(times)])

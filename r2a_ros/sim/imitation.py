@@ -110,17 +110,13 @@ def fit_locator(locator: Locator, views: Views, steps: int) -> None:
         rows = next(batches)
         brightness = torch.empty(len(rows), len(CAMERAS), 1, 1, 1).uniform_(0.85, 1.15)
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            found, attention = locator(
-                views.images[rows].float().mul_(brightness), _drop_words(views.words[rows])
-            )
+            found, attention = locator(views.images[rows].float().mul_(brightness), _drop_words(views.words[rows]))
         truth = views.landmarks[rows]
         errors = nn.functional.smooth_l1_loss(found[:, :6], truth[:, :6], reduction="none", beta=0.02)
         item = (errors[:, :3].sum(1) * torch.where(views.before_grasp[rows], 1.0, 0.25)).mean()
         released = nn.functional.binary_cross_entropy_with_logits(found[:, 6], truth[:, 6])
         cells = torch.stack([camera(locator.grid) for camera in to_table])
-        misses = (
-            torch.cdist(truth[:, :6].reshape(1, -1, 3)[..., :2], cells).unflatten(1, (-1, 2)).transpose(0, 1)
-        )
+        misses = torch.cdist(truth[:, :6].reshape(1, -1, 3)[..., :2], cells).unflatten(1, (-1, 2)).transpose(0, 1)
         astray = -(attention.log_softmax(-1) - misses).logsumexp(-1)
         astray = (astray[..., 0].mean(1) * views.before_grasp[rows] + 0.3 * astray[..., 1].mean(1)).mean()
         return item + 0.5 * errors[:, 3:].sum(1).mean() + 0.3 * released + astray
@@ -131,9 +127,7 @@ def fit_locator(locator: Locator, views: Views, steps: int) -> None:
 @torch.no_grad()
 def locate(locator: Locator, views: Views) -> Tensor:
     """The landmarks that the locator finds in every view."""
-    return torch.cat(
-        [locator(*batch)[0] for batch in zip(views.images.split(32), views.words.split(32), strict=True)]
-    )
+    return torch.cat([locator(*batch)[0] for batch in zip(views.images.split(32), views.words.split(32), strict=True)])
 
 
 def fit_mover(mover: Mover, demonstrations: Sequence[Demonstration], found: Tensor, steps: int) -> None:
@@ -174,6 +168,4 @@ def train_stand_in(
     views = collect_views(robot, demonstrations)
     fit_locator(network.locator, views, locator_steps)
     fit_mover(network.mover, demonstrations, locate(network.locator, views), mover_steps)
-    return StandInPolicy(
-        StandInManifest(cameras=CAMERAS, columns=robot.state, grippers=robot.grippers), network
-    )
+    return StandInPolicy(StandInManifest(cameras=CAMERAS, columns=robot.state, grippers=robot.grippers), network)

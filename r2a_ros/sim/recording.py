@@ -41,9 +41,7 @@ def record_episode(simulation: Simulation, task: str, seed: int, path: Path) -> 
 
 def _encode(image: Image) -> Image:
     # ALOHA's recorder hands RGB to OpenCV, which takes it for BGR; its readers expect the same of us.
-    return cv2.imencode(".jpg", cv2.resize(image, STORED_SIZE, interpolation=cv2.INTER_AREA), _JPEG)[
-        1
-    ].ravel()
+    return cv2.imencode(".jpg", cv2.resize(image, STORED_SIZE, interpolation=cv2.INTER_AREA), _JPEG)[1].ravel()
 
 
 def _write(

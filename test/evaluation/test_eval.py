@@ -1,4 +1,7 @@
 import json
+import signal
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -153,3 +156,22 @@ def test_wrong_arguments_are_explained_and_keep_earlier_results(tmp_path, capsys
     path.write_text("earlier")
     assert main(["eval", *arguments, "--json", str(path)]) == 1
     assert message in capsys.readouterr().err and path.read_text() == "earlier"
+
+
+def test_interrupting_a_hung_policy_ends_the_run_and_its_workers(tmp_path):
+    (tmp_path / "hung.py").write_text(
+        "import time\n\ndef make():\n    print('hung', flush=True)\n    time.sleep(300)\n"
+    )
+    command = [sys.executable, "-c", "from r2a_ros.cli.main import main; raise SystemExit(main())"]
+    command += ["eval", "--policy", "python:hung:make", "--methods", "policy"]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stdout.readline() == "hung\n"
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=120)  # The pipe closes only once the workers have gone too.
+    assert process.returncode == 130

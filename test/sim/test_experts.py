@@ -39,9 +39,7 @@ def test_experts_succeed_well_inside_the_bridges_limits(simulation, robot, task,
     joints = actions[:, robot.action_index(robot.joints)]
     assert (joint_values(robot, "lower") < joints).all() and (joints < joint_values(robot, "upper")).all()
     for order, limit in ((1, "max_velocity"), (2, "max_acceleration")):
-        assert (
-            np.abs(np.diff(joints, order, axis=0)) * robot.fps**order < 0.8 * joint_values(robot, limit)
-        ).all()
+        assert (np.abs(np.diff(joints, order, axis=0)) * robot.fps**order < 0.8 * joint_values(robot, limit)).all()
     assert CollisionModel(robot).clearance(actions[::5]).min() > 0.005
     assert ever_succeeds(simulation, actions)
 

@@ -81,9 +81,7 @@ def test_a_visual_shift_grows_with_strength_and_moves_nothing(simulation, shift)
     for strength in (1, 5):
         simulation.reset("cube_to_drawer", 1, shift, strength)
         assert (simulation.snapshot() == positions).all()
-        changes.append(
-            [np.abs(image - plain[name].astype(int)).mean() for name, image in simulation.render().items()]
-        )
+        changes.append([np.abs(image - plain[name].astype(int)).mean() for name, image in simulation.render().items()])
     assert min(changes[0]) > 0 and np.less(*changes).all()
 
 

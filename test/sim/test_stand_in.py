@@ -74,9 +74,7 @@ def test_training_learns_and_survives_saving(simulation, demonstrations, seen, t
         ]
         return np.abs(np.array(chunks) - [each.actions[step : step + 50] for each, step in asked]).mean()
 
-    untrained, trained = (
-        train_stand_in(simulation.robot, demonstrations, *steps) for steps in ((1, 1), (3, 80))
-    )
+    untrained, trained = (train_stand_in(simulation.robot, demonstrations, *steps) for steps in ((1, 1), (3, 80)))
     assert error(trained) < 0.5 * error(untrained)
     trained.save(tmp_path)
     assert StandInPolicy.load(tmp_path).infer(seen) == pytest.approx(trained.infer(seen), abs=1e-5)
