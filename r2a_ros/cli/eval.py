@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.evaluation.summary import to_json, to_table
     from r2a_ros.evaluation.trials import METHODS, plan_trials
     from r2a_ros.evaluation.workers import Subject, run_trials
-    from r2a_ros.policies.loading import redact
+    from r2a_ros.policies.urls import redact
     from r2a_ros.sim.shifts import SHIFTS
 
     shifts = SHIFTS if args.shifts is None else args.shifts

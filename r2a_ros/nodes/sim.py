@@ -13,7 +13,6 @@ from r2a_ros.control import names
 from r2a_ros.control.messages import Phase
 from r2a_ros.control.watchdog import CLOCK_JUMP_S
 from r2a_ros.errors import ConfigError, R2AError
-from r2a_ros.method.instructions import normalize
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.clocked import ClockedNode
 from r2a_ros.nodes.conversions import to_stamp
@@ -24,25 +23,7 @@ from r2a_ros.nodes.sensors import FINGER, MOTOR, joint_names, joints_topic
 from r2a_ros.robot.description import Arm
 from r2a_ros.robot.rig import load_rig
 from r2a_ros.sim.cameras import HEIGHT, WIDTH
-from r2a_ros.sim.simulation import CAMERAS
-from r2a_ros.sim.simulation import Simulation as Base
-from r2a_ros.sim.tasks import TASKS
-
-
-class Simulation(Base):  # FOLD
-    def judge(self, instruction: str) -> None:
-        """Judges the task that has this wording from now on, or else goes on with the scene's own."""
-        for task in TASKS.values():
-            if normalize(instruction) in map(normalize, (task.instruction, *task.rewordings)):
-                self._task, self._steps_achieved = task, 0
-
-    def projection(self, camera: str) -> np.ndarray:
-        """The matrix (3, 4) that takes homogeneous points of the world to a camera's pixels."""
-        pose = self.data.camera(camera)
-        focal = HEIGHT / 2 / np.tan(np.radians(self.model.camera(camera).fovy[0]) / 2)
-        # MuJoCo's cameras look along -z, with y up.
-        lens = np.array([[focal, 0, -WIDTH / 2], [0, -focal, -HEIGHT / 2], [0, 0, -1]])
-        return lens @ pose.xmat.reshape(3, 3).T @ np.column_stack([np.eye(3), -pose.xpos])
+from r2a_ros.sim.simulation import CAMERAS, Simulation
 
 
 class SimNode(ClockedNode):

@@ -5,8 +5,9 @@ import numpy as np
 
 from r2a_ros.arrays import Floats, Image
 from r2a_ros.errors import ConfigError, DataError, unknown
+from r2a_ros.method.instructions import normalize
 from r2a_ros.robot.description import load_robot
-from r2a_ros.sim.cameras import CAMERAS, Cameras
+from r2a_ros.sim.cameras import CAMERAS, HEIGHT, WIDTH, Cameras
 from r2a_ros.sim.layout import Layout, sample_layout
 from r2a_ros.sim.scene import FINGER_CLOSED, FINGER_OPEN, build_model
 from r2a_ros.sim.shifts import Appearance, check_shift
@@ -90,6 +91,20 @@ class Simulation:
             self._cameras = Cameras(self.model)
         images = self._cameras.render(self.data.qpos if snapshot is None else snapshot)
         return {name: self._appearance.degrade(image) for name, image in images.items()}
+
+    def judge(self, instruction: str) -> None:
+        """Judges the task that has this wording from now on, or else goes on with the scene's own."""
+        for task in TASKS.values():
+            if normalize(instruction) in map(normalize, (task.instruction, *task.rewordings)):
+                self._task, self._steps_achieved = task, 0
+
+    def projection(self, camera: str) -> Floats:
+        """The matrix (3, 4) that takes homogeneous points of the world to a camera's pixels."""
+        pose = self.data.camera(camera)
+        focal = HEIGHT / 2 / np.tan(np.radians(self.model.camera(camera).fovy[0]) / 2)
+        # MuJoCo's cameras look along -z, with y up.
+        lens = np.array([[focal, 0, -WIDTH / 2], [0, -focal, -HEIGHT / 2], [0, 0, -1]])
+        return lens @ pose.xmat.reshape(3, 3).T @ np.column_stack([np.eye(3), -pose.xpos])
 
     def set_pose(self, state: Floats) -> None:
         """Puts the arms at `state` at once, at rest."""
