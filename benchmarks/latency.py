@@ -48,7 +48,7 @@ def run_blocking(simulation, policy, trial):
 
 
 def velocity_jumps(trace, joints):
-    """The jumps at a new chunk's first command, in the 0.2 s after it, and everywhere else."""
+    """The jumps at a new chunk's first command, in the shortest blend after it, and everywhere else."""
     commands = np.array(trace.commands)[:, joints]
     jumps = np.abs(np.diff(commands, 2, axis=0, prepend=commands[[0, 0]])).max(axis=1) / SETTINGS.period_s
     ticks = np.arange(len(jumps))
@@ -69,7 +69,7 @@ def main():
 
     print(
         "| Execution | Delay (ms) | Success | Median time (s) | Starved ticks "
-        "| Boundary, p99 | Boundary, worst | Next 0.2 s, p99 | Inside, p99 |"
+        "| Boundary, p99 | Boundary, worst | Next 0.3 s, p99 | Inside, p99 |"
     )
     print("|---" * 9 + "|")
     for name, run in (("Bridge", run_overlapped), ("Blocking", run_blocking)):

@@ -13,8 +13,8 @@ from r2a_ros.robot.description import Robot
 
 RAMP_S = 0.2
 """How long slowing to a hold, or resuming from one, takes."""
-BLEND_S = (0.2, 0.6)
-BLEND_ACCELERATION = 4.0
+BLEND_S = (0.3, 0.6)
+BLEND_ACCELERATION = 2.0
 """A larger disagreement with the last command is spread over more time, to stay near this many rad/s²."""
 GRIPPER_BLEND_S = 0.1
 
