@@ -45,11 +45,11 @@ class Timeline:
         # The last command was the target for one tick ago, and the next is the one for `self.time`.
         tick = self._period * self._speed * (self._pace or 1.0)
         self._joined = self.time - tick if self._pace else self.time
-        here, before = (self._sample(time)[: len(motion.pose)] for time in (self._joined, self._joined - tick))
+        here, ahead = (self._sample(time)[: len(motion.pose)] for time in (self._joined, self._joined + tick))
         self._offset = motion.pose - here
         self._drift = np.zeros_like(here)
         if self._pace > 0.5:
-            self._drift = (motion.velocity * self._period - (here - before)) / tick * ~self._is_gripper
+            self._drift = (motion.velocity * self._period - (ahead - here)) / tick * ~self._is_gripper
         worst = np.abs(self._offset[~self._is_gripper]).max()
         blend_s = np.clip(np.sqrt(5.77 * worst / BLEND_ACCELERATION), *BLEND_S)
         blend_s = np.where(self._is_gripper, GRIPPER_BLEND_S, blend_s)
