@@ -114,7 +114,8 @@ class Controller:
 
     def reset(self) -> None:
         """Clears a fault. Nothing moves until the next request."""
-        self.fault = None
+        if self.fault:
+            self.fault = self.last_hold = None
 
     def on_chunk(self, chunk: Chunk, now: float) -> None:
         """Takes an answer. One to anything but the pending query, as from an earlier episode, is discarded."""

@@ -1,6 +1,7 @@
 """Keeps DDS on this machine unless the user opens it to the lab."""
 
 import contextlib
+import importlib.metadata
 import os
 import random
 import socket
@@ -18,9 +19,11 @@ def network() -> str:
 
 
 def configure_dds() -> None:
-    """Call before `rclpy.init`. Jazzy and Kilted name the profile's variable differently."""
+    """Call before `rclpy.init`."""
     variables = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-    profile = dict.fromkeys(variables, str(share_path("config", "dds", f"{network()}.xml")))
+    # Kilted, with rclpy 9, renamed the variable and complains about the old one.
+    renamed = any(int(each.version.partition(".")[0]) >= 9 for each in importlib.metadata.distributions(name="rclpy"))
+    profile = dict.fromkeys(variables[renamed:], str(share_path("config", "dds", f"{network()}.xml")))
     if network() == "lab":
         if not any(name in os.environ for name in variables):
             os.environ.update(profile)

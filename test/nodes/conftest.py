@@ -18,7 +18,7 @@ from r2a_ros.nodes.stack import processes
 
 PEERS = Path(__file__).parent / "peers"
 R2A = [sys.executable, "-c", "import sys; from r2a_ros.cli.main import main; sys.exit(main())"]
-PATIENCE_S = 150
+PATIENCE_S = 90
 """Only a broken run waits this long. Deadlines are asserted on the stack's own clock."""
 
 
@@ -46,6 +46,7 @@ class Machine:
             pytest.skip("this user cannot make a network namespace")
         self._enter = ["nsenter", "-t", str(self._holder.pid), "--net", "--mount", f"--wd={folder}"]
         self._enter += ["--user", "--preserve-credentials"] if as_root else []
+        self._enter += ["setpriv", "--pdeathsig", "KILL"]  # Even a killed test run leaves nothing behind.
 
     def start(self, *command, environment=None, **options):
         env = self.environment | (environment or {})
