@@ -2,11 +2,14 @@
 
 import argparse
 import os
+import time
 from collections import Counter
 from pathlib import Path
 
 from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError
+
+SAVE_PERIOD_S = 30
 
 
 def _names(text: str) -> list[str]:
@@ -24,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="of none, camera, start, language, light, background, noise and layout (default all)",
     )
-    add("--methods", type=_names, metavar="A,B", help="of policy, start and r2a (default all)")
+    add("--methods", type=_names, metavar="A,B", help="of policy, start, knn and r2a (default all)")
     add("--strength", type=int, metavar="1..5", help="one strength for every shift (default each in turn)")
     add(
         "--delay",
@@ -43,49 +46,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="processes (default one a core for demo, and 1 for other policies)",
     )
     add("--json", type=Path, metavar="FILE", help="also write every episode's outcome here")
+    add("--resume", action="store_true", help="keep the outcomes in the --json file, and run only the others")
 
 
 def run(args: argparse.Namespace) -> int:
     """Runs the trials and prints the table."""
     from tqdm import tqdm
 
-    from r2a_ros.evaluation.summary import to_json, to_table
+    from r2a_ros.evaluation.summary import read_outcomes, to_table, write_outcomes
     from r2a_ros.evaluation.trials import METHODS, plan_trials
     from r2a_ros.evaluation.workers import Subject, run_trials
+    from r2a_ros.method.store import read_manifest
     from r2a_ros.policies.loading import redact
     from r2a_ros.sim.shifts import SHIFTS
 
     shifts = SHIFTS if args.shifts is None else args.shifts
     methods = METHODS if args.methods is None else args.methods
     trials = plan_trials(shifts, methods, args.episodes, args.seed, args.strength, args.delay)
-    model = None if set(methods) == {"policy"} else args.model or share_path("models", "aloha_sim")
+    model = args.model or share_path("models", "aloha_sim")
+    corrected = set(methods) != {"policy"}
     # Another policy may keep an episode's state on its server, or fill the memory with one copy.
-    jobs = (
-        args.jobs if args.jobs is not None else len(os.sched_getaffinity(0)) if args.policy == "demo" else 1
-    )
+    jobs = args.jobs if args.jobs is not None else len(os.sched_getaffinity(0)) if args.policy == "demo" else 1
     if jobs < 1:
         raise ConfigError(f"--jobs must be 1 or more, not {jobs}.")
+    if args.resume and not args.json:
+        raise ConfigError("--resume needs the earlier run's file. Give it with --json.")
     if args.json:
         args.json.parent.mkdir(parents=True, exist_ok=True)
-        if args.json.is_dir() or not os.access(
-            args.json if args.json.exists() else args.json.parent, os.W_OK
+        if not os.access(args.json.parent, os.W_OK) or (
+            args.json.exists() and not (args.json.is_file() and os.access(args.json, os.W_OK))
         ):
             raise ConfigError(f"Cannot write {args.json}. Give --json the path of a file that you may write.")
 
-    outcomes = []
+    policy = " ".join(filter(None, (redact(args.policy), args.policy_config)))
+    subject = f"policy {policy} with model {read_manifest(model).hash[:12]}"
+    earlier = read_outcomes(args.json, subject) if args.resume and args.json.exists() else []
+    known = {outcome.trial: outcome for outcome in earlier}
+    left, saved_at = [trial for trial in trials if trial not in known], time.monotonic()
     try:
-        results = run_trials(Subject(args.policy, args.policy_config, model), trials, jobs)
-        for outcome in tqdm(results, total=len(trials), unit="episode", mininterval=1):
-            outcomes.append(outcome)
+        results = run_trials(Subject(args.policy, args.policy_config, model if corrected else None), left, jobs)
+        for outcome in tqdm(results, total=len(left), unit="episode", mininterval=1):
+            known[outcome.trial] = outcome
+            if args.json and time.monotonic() > saved_at + SAVE_PERIOD_S:
+                write_outcomes(args.json, list(known.values()), subject)
+                saved_at = time.monotonic()
     finally:
         # An interrupted run keeps what it has measured.
-        if outcomes:
+        if outcomes := [known[trial] for trial in trials if trial in known]:
+            if args.json:
+                write_outcomes(args.json, list(known.values()), subject)
             print(f"Policy: {'the stand-in, not a VLA' if args.policy == 'demo' else redact(args.policy)}")
             print(to_table(outcomes))
-            if "policy" in methods and model:
+            if "policy" in methods and corrected:
                 print("In brackets: episodes won and lost against the policy alone, in the same scenes.")
             if failures := Counter(outcome.reason for outcome in outcomes if not outcome.success):
                 print("Failures:", ", ".join(f"{count} {reason}" for reason, count in failures.most_common()))
-            if args.json:
-                args.json.write_text(to_json(outcomes))
     return 0

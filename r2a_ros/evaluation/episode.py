@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.control.answers import Follower, find_path
 from r2a_ros.control.controller import Controller
 from r2a_ros.control.messages import Chunk, Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
 from r2a_ros.control.settings import control_settings
 from r2a_ros.errors import ModelError, PlanningError
+from r2a_ros.evaluation.neighbours import Neighbours
 from r2a_ros.evaluation.trials import Outcome, Trial
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.policy import Observation, Policy
@@ -40,6 +42,8 @@ class EpisodeRunner:
         self._simulation, self._policy, self._corrector = simulation, policy, corrector
         self._robot = simulation.robot
         self._settings = control_settings(command_rate_hz=self._robot.fps)
+        self._follower: Follower | None = None
+        self._neighbours: Neighbours | None = None
         self.trace = Trace()
 
     def run(self, trial: Trial) -> Outcome:
@@ -47,9 +51,12 @@ class EpisodeRunner:
         simulation, period_s = self._simulation, self._settings.period_s
         instruction = simulation.reset(trial.task, trial.seed, trial.shift, trial.strength)
         self._policy.reset()
+        self._follower = self._neighbours = None
         if trial.method != "policy":
             assert self._corrector
             self._corrector.reset(instruction)
+            self._follower = Follower(self._corrector) if trial.method == "r2a" else None
+            self._neighbours = Neighbours(self._corrector) if trial.method == "knn" else None
         self.trace = Trace()
 
         controller = Controller(self._robot, self._settings, self._robot.fps)
@@ -62,10 +69,7 @@ class EpisodeRunner:
             now = step * period_s
             if (step + trial.seed) % CAMERA_PERIOD == 0:
                 frame = simulation.snapshot()
-            if (
-                answer
-                and now >= answer.stamp + trial.delay_s * (answer.source is not Source.RECTIFIER) - 1e-6
-            ):
+            if answer and now >= answer.stamp + trial.delay_s * (answer.source is not Source.RECTIFIER) - 1e-6:
                 if controller.phase is Phase.RUNNING:
                     self.trace.switches.append(len(self.trace.commands))
                 controller.on_chunk(answer, now)
@@ -87,38 +91,35 @@ class EpisodeRunner:
                 break
         assert episode.hold
         reason, seconds = episode.hold.reason, round(episode.elapsed_s, 2)
-        return Outcome(
-            trial, reason is Reason.DONE, seconds, reason.value, episode.hold.detail, episode.starved_ticks
-        )
+        return Outcome(trial, reason is Reason.DONE, seconds, reason.value, episode.hold.detail, episode.starved_ticks)
 
     def _measure(self, controller: Controller, now: float) -> None:
         state = self._simulation.state
         for arm in self._robot.arms:
-            controller.watchdog.on_joints(
-                arm.name, state[self._robot.state_index(arm.joints + arm.grippers)], now
-            )
+            controller.watchdog.on_joints(arm.name, state[self._robot.state_index(arm.joints + arm.grippers)], now)
 
     def _answer(self, query: Query, frame: Floats, method: str) -> Chunk:
         """What the policy's node, and after it the retriever's, would answer."""
         images = self._simulation.render(frame)
         actions = self._policy.infer(Observation(query.states[-1], images, query.instruction))
-        if self._corrector and method == "r2a" and not query.warm_up:
-            for state, command in zip(query.states, query.commands, strict=True):
-                self._corrector.observe(state, command)
-            actions = self._corrector.correct(actions).actions
+        if self._follower:
+            self._follower.observe(query.episode, query.warm_up, query.instruction, query.states, query.commands)
+            actions, _ = self._follower.correct(actions, self._settings.period_s)
+        if self._neighbours and not query.warm_up:
+            actions = self._neighbours.correct(query, actions)
         return self._chunk(query, Source.POLICY if method == "policy" else Source.RETRIEVER, actions)
 
     def _find_path(self, query: PathQuery, method: str) -> Chunk:
-        """What the rectifier's node would answer, or the `start` baseline in its place."""
+        """What the rectifier's node would answer, or the baselines' plain move in its place."""
         assert self._corrector
         try:
             if method == "r2a":
-                return self._chunk(query, Source.RECTIFIER, self._corrector.rectify(query.state))
+                robot = self._robot
+                path = find_path(robot, robot.fps, self._corrector, query.goal, query.instruction, query.state)
+                return self._chunk(query, Source.RECTIFIER, path)
             starts, joints = self._corrector.starts, self._robot.action_index(self._robot.joints)
             nearest = starts[np.linalg.norm((starts - query.state)[:, joints], axis=1).argmin()]
-            return self._chunk(
-                query, Source.RECTIFIER, plan_path(self._robot, query.state, nearest, self._robot.fps)
-            )
+            return self._chunk(query, Source.RECTIFIER, plan_path(self._robot, query.state, nearest, self._robot.fps))
         except PlanningError as error:
             return self._chunk(query, Source.RECTIFIER, np.empty((0, 0)), str(error))
 

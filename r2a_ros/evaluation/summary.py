@@ -1,17 +1,33 @@
-"""Turns outcomes into a table and into JSON."""
+"""Turns outcomes into a table, and keeps them in a JSON file."""
 
 import dataclasses
 import json
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
-from r2a_ros.evaluation.trials import Outcome
+from r2a_ros.errors import DataError
+from r2a_ros.evaluation.trials import Outcome, Trial
 
 
-def to_json(outcomes: Sequence[Outcome]) -> str:
-    """A list with one flat object for each episode."""
+def write_outcomes(path: Path, outcomes: Sequence[Outcome], subject: str) -> None:
+    """Replaces the file, in one step, by a list with one flat object for each episode."""
     rows = [dataclasses.asdict(outcome) for outcome in outcomes]
-    return json.dumps([row.pop("trial") | row for row in rows], indent=1) + "\n"
+    partial = path.with_name(path.name + ".partial")
+    partial.write_text(json.dumps([row.pop("trial") | row | {"subject": subject} for row in rows], indent=1) + "\n")
+    partial.replace(path)
+
+
+def read_outcomes(path: Path, subject: str) -> list[Outcome]:
+    """What `write_outcomes` wrote. Raises DataError if that was for another subject."""
+    try:
+        rows = json.loads(path.read_bytes())
+        if others := {row.pop("subject") for row in rows} - {subject}:
+            raise DataError(f"{path} measured {min(others)}, not {subject}. Give --json another file.")
+        names = [field.name for field in dataclasses.fields(Trial)]
+        return [Outcome(Trial(*(row.pop(name) for name in names)), **row) for row in rows]
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DataError(f"{path} does not hold results of `r2a eval`. Give --json another file. {error}") from error
 
 
 def to_table(outcomes: Sequence[Outcome]) -> str:

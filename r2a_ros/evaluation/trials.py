@@ -7,8 +7,8 @@ from r2a_ros.errors import ConfigError, unknown
 from r2a_ros.sim.shifts import STRENGTHS, check_shift
 from r2a_ros.sim.tasks import TASKS
 
-METHODS = ("policy", "start", "r2a")
-"""The policy alone; after a plain planned move to the nearest demonstrated start; with all of R2A."""
+METHODS = ("policy", "start", "knn", "r2a")
+"""The policy alone; after a move to the nearest demonstrated start; that with nearest neighbours; all of R2A."""
 MAX_EPISODES = 100_000
 MAX_DELAY_S = 1.9
 """The command loop gives up on a policy after 2 s."""

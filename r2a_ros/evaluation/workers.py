@@ -33,7 +33,7 @@ class Subject:
 def run_trials(subject: Subject, trials: Sequence[Trial], jobs: int) -> Iterator[Outcome]:
     """Each trial's outcome, in order. Outcomes do not depend on `jobs`."""
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(min(jobs, len(trials)), context, _prepare_worker)
+    pool = ProcessPoolExecutor(min(jobs, len(trials) or 1), context, _prepare_worker)
     try:
         yield from pool.map(partial(_run, subject), trials)
     except BrokenProcessPool as error:

@@ -96,6 +96,16 @@ class Corrector:
         self._answers = {}
 
     @property
+    def match(self) -> Match:
+        """How the episode's instruction compares with the demonstrated ones."""
+        return self._episode()
+
+    @property
+    def graph(self) -> MotionGraph:
+        """The demonstrations, joined in time and in space."""
+        return self._guide.graph
+
+    @property
     def starts(self) -> Floats:
         """The start poses (N, len(robot.action)) demonstrated for this instruction; all, if unknown."""
         return self._find_starts().poses

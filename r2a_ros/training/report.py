@@ -54,7 +54,7 @@ class Report:
 def make_report(guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold], rng: np.random.Generator) -> Report:
     """Scores `count` held-out demonstrations. The baseline is tuned on the training `folds`."""
     trials = [
-        [_errors(examples, _nearest(fold.graph, examples.query, weight), GATES) for weight in CHUNK_WEIGHTS]
+        [_errors(examples, nearest_segments(fold.graph, examples.query, weight), GATES) for weight in CHUNK_WEIGHTS]
         for fold in folds
         for _, examples in _cases(fold, rng, QUERIES // len(folds))
     ]
@@ -63,7 +63,7 @@ def make_report(guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold],
     errors, progress_errors = {}, []
     for name, examples in _cases(held_out, rng, QUERIES):
         guidance = guide(examples.query)
-        baseline = _errors(examples, _nearest(guide.graph, examples.query, weight), [0, gate])
+        baseline = _errors(examples, nearest_segments(guide.graph, examples.query, weight), [0, gate])
         ours = _errors(examples, guidance.reference, [guidance.gate])
         errors[name] = np.append(baseline, ours) * guide.graph.coordinates.unit
         progress_errors.append(np.abs(guidance.progress - examples.progress).mean())
@@ -85,7 +85,7 @@ def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[s
         yield name, replace(examples, query=replace(examples.query, chunk=spoiled.astype(np.float32)))
 
 
-def _nearest(graph: MotionGraph, query: Query, chunk_weight: float) -> Floats:
+def nearest_segments(graph: MotionGraph, query: Query, chunk_weight: float) -> Floats:
     """The mean segment of the task's nodes whose past and future are nearest to the history and chunk."""
     past = -np.rint(PAST * (query.states.shape[1] - 1)).astype(int)
     knots, nodes = knot_steps(graph, query.chunk.shape[1]), np.arange(len(graph))

@@ -52,7 +52,7 @@ def test_the_stand_in_solves_each_task_without_starving(simulation, stand_in, ta
     assert outcome.success and outcome.starved_ticks == 0
 
 
-@pytest.mark.parametrize("method", ["start", "r2a"])
+@pytest.mark.parametrize("method", ["start", "knn", "r2a"])
 def test_the_policy_takes_over_near_a_demonstrated_start(simulation, stand_in, corrector, method):
     policy = Scripted(stand_in.infer)
     outcome = EpisodeRunner(simulation, policy, corrector).run(Trial("start", method, "hand_over", 0, 5))
@@ -134,11 +134,25 @@ def test_the_command_prints_a_table_and_writes_json(tmp_path, capsys):
     assert "stand-in" in printed and f"{sum(row['success'] for row in rows)}/2" in printed
 
 
+def test_a_resumed_run_keeps_earlier_outcomes_and_refuses_another_policy(tmp_path, capsys):
+    path = tmp_path / "results.json"
+    arguments = ["eval", "--shifts", "none", "--methods", "policy", "--jobs", "1", "--json", str(path), "--resume"]
+    assert main([*arguments, "--episodes", "1"]) == 0
+    earlier = json.loads(path.read_text())[0] | {"seconds": 123}
+    path.write_text(json.dumps([earlier]))
+    assert main([*arguments, "--episodes", "2"]) == main([*arguments, "--episodes", "1"]) == 0
+    assert main([*arguments, "--policy-config", "openpi_aloha"]) == 1
+    assert "another file" in capsys.readouterr().err
+    first, second = json.loads(path.read_text())
+    assert first == earlier and second["seed"] == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["--shifts", "camra"], "Did you mean 'camera'"),
-        (["--methods", "knn"], "Choose from: policy, start, r2a"),
+        (["--methods", "paper"], "Choose from: policy, start, knn, r2a"),
+        (["--resume"], "does not hold results"),
         (["--methods", ""], "at least one"),
         (["--episodes", "0"], "from 1 to"),
         (["--seed", "-1"], "0 or more"),
