@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Follower:
-    """Keeps a corrector in step with the command loop's queries."""
+    """Keeps a corrector, and each episode's `recovery`, in step with the command loop's queries."""
 
     def __init__(self, corrector: "Corrector") -> None:
         self.corrector = corrector
@@ -26,18 +26,22 @@ class Follower:
         """Takes one query's history. A warm-up leaves no trace in the episode that follows it."""
         if self._run != (episode, warm_up):
             self.corrector.reset(instruction)
-            self._run = (episode, warm_up)
+            self._run, self.recovery = (episode, warm_up), self.corrector.recovery()
         for state, command in zip(states.astype(np.float32), commands.astype(np.float32), strict=True):
             self.corrector.observe(state, command)
+            self.recovery.observe(state, command)
 
     def correct(self, actions: Floats, period_s: float) -> tuple[Floats, "Correction"]:
         """The corrected actions at the policy's rate, and the correction at the demonstrations'.
 
         Only the change is resampled back, so that columns left alone stay exactly as the policy gave them.
+        During a recovery, its actions take their place, and the correction is the one that was not played.
         """
         stride = 1 / (self.corrector.fps * period_s)
         chunk = resampled(actions, stride, int(np.ceil(len(actions) / stride - 1e-6)))
         correction = self.corrector.correct(chunk)
+        if (retry := self.recovery.take_over(correction.actions)) is not None:
+            return resampled(retry, 1 / stride, len(actions)), correction
         return actions + resampled(correction.actions - chunk, 1 / stride, len(actions)), correction
 
 

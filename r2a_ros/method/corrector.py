@@ -14,8 +14,10 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.errors import DataError
 from r2a_ros.method.coordinates import Coordinates
 from r2a_ros.method.graph import MotionGraph
+from r2a_ros.method.grasps import Grasps, find_grasps
 from r2a_ros.method.instructions import InstructionMatcher, Match, number_tasks
 from r2a_ros.method.layers import restore
+from r2a_ros.method.recovery import Recovery
 from r2a_ros.method.rectifier import Denoiser, Rectifier, Starts, as_action
 from r2a_ros.method.search import HISTORY_S, RETRIEVED, Query
 from r2a_ros.method.store import Model, read_model
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 MEMORY_S = 3.0
 """An answer older than this no longer seeds the next search."""
 LARGEST_VALUE = 1e9
+SURE = 0.9
+"""How familiar an instruction, and how likely its task, must be for a grasp to be retried."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Corrector:
         self._history: deque[tuple[Floats, Floats]] = deque(maxlen=self._span)
         self._step = 0
         self._answers: dict[int, Indices] = {}
+        self._grasps: dict[int, list[Grasps]] = {}
 
     @classmethod
     def load(cls, path: str | Path, robot: Robot | None = None) -> "Corrector":
@@ -180,6 +185,16 @@ class Corrector:
         return self._coordinates.to_actions(graph.actions[frames[0]]), self._coordinates.to_actions(
             graph.actions[frames[1]]
         )
+
+    def recovery(self) -> Recovery:
+        """A new watch for missed grasps in this episode. It stands aside unless the task is surely known."""
+        match = self._episode()
+        task = int(match.tasks.argmax())
+        if task not in self._grasps:
+            shown = [self._model.demonstrations[index] for index in np.flatnonzero(self._tasks == task).tolist()]
+            self._grasps[task] = find_grasps(self.robot, shown)
+        known = min(match.familiarity, match.tasks[task]) >= SURE
+        return Recovery(self.robot, self.fps, self._grasps[task] if known else [])
 
     def fork(self) -> "Corrector":
         """A corrector for another robot. It has no episode yet, and shares whatever this one has warmed up."""

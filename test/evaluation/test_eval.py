@@ -64,6 +64,24 @@ def test_the_policy_takes_over_near_a_demonstrated_start(simulation, stand_in, c
     assert outcome.success
 
 
+def test_the_shipped_model_recovers_from_misses_that_fail_the_policy(simulation, stand_in, corrector):
+    runner, joints = (
+        EpisodeRunner(simulation, stand_in, corrector),
+        corrector.robot.action_index(corrector.robot.joints),
+    )
+    scenes = [
+        ("camera", "banana_to_pot", 5013, 4),
+        ("layout", "cube_to_drawer", 5026, 2),
+        ("camera", "hand_over", 5057, 3),
+    ]
+    gains = 0
+    for shift, *scene in scenes:
+        alone, helped = (runner.run(Trial(shift, method, *scene)) for method in ("policy", "r2a"))
+        gains += helped.success - alone.success
+        assert np.abs(np.diff(runner.trace.commands, axis=0))[:, joints].max() * corrector.fps < 2.5
+    assert gains >= 2
+
+
 def test_an_episode_repeats_exactly(simulation, stand_in, corrector):
     runner, trial = (
         EpisodeRunner(simulation, stand_in, corrector),
