@@ -4,6 +4,7 @@ import argparse
 import os
 import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 from r2a_ros.config import share_path
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.evaluation.trials import METHODS, plan_trials
     from r2a_ros.evaluation.workers import Subject, run_trials
     from r2a_ros.method.store import read_manifest
-    from r2a_ros.policies.loading import redact
+    from r2a_ros.policies.urls import redact
     from r2a_ros.sim.shifts import SHIFTS
 
     shifts = SHIFTS if args.shifts is None else args.shifts
@@ -85,11 +86,12 @@ def run(args: argparse.Namespace) -> int:
     left, saved_at = [trial for trial in trials if trial not in known], time.monotonic()
     try:
         results = run_trials(Subject(args.policy, args.policy_config, model if corrected else None), left, jobs)
-        for outcome in tqdm(results, total=len(left), unit="episode", mininterval=1):
-            known[outcome.trial] = outcome
-            if args.json and time.monotonic() > saved_at + SAVE_PERIOD_S:
-                write_outcomes(args.json, list(known.values()), subject)
-                saved_at = time.monotonic()
+        with closing(results):
+            for outcome in tqdm(results, total=len(left), unit="episode", mininterval=1):
+                known[outcome.trial] = outcome
+                if args.json and time.monotonic() > saved_at + SAVE_PERIOD_S:
+                    write_outcomes(args.json, list(known.values()), subject)
+                    saved_at = time.monotonic()
     finally:
         # An interrupted run keeps what it has measured.
         if outcomes := [known[trial] for trial in trials if trial in known]:
