@@ -10,7 +10,7 @@ from r2a_ros.method import search
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.training.report import nearest_segments
 
-GATE, CHUNK_WEIGHT = 0.25, 1.0
+GATE, CHUNK_WEIGHT = 0.1, 1.0
 """The best pair on tuning seeds; see docs/benchmark.md."""
 
 
