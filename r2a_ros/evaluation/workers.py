@@ -35,7 +35,7 @@ def run_trials(subject: Subject, trials: Sequence[Trial], jobs: int) -> Generato
     """Each trial's outcome, in order. Outcomes do not depend on `jobs`."""
     context = multiprocessing.get_context("spawn")
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(min(jobs, len(trials)), context, _prepare_worker)
+    pool = ProcessPoolExecutor(min(jobs, len(trials) or 1), context, _prepare_worker)
     try:
         for future in [pool.submit(_run, subject, trial) for trial in trials]:
             yield future.result()
