@@ -11,9 +11,9 @@ nodes:
   rectifier_node:
     parameters: [robot, model, mode]
   retriever_node:
-    parameters: [robot, model, mode]
+    parameters: [robot, model, mode, retry]
   bridge_node:
-    parameters: [robot, model, mode, policy, policy_config, policy_rate_hz, record, bag, dry_run, speed,
+    parameters: [robot, model, mode, retry, policy, policy_config, policy_rate_hz, record, bag, dry_run, speed,
                  episode_timeout_s, command_rate_hz, query_period_s,
                  joint_timeout_s, image_timeout_s, reply_timeout_s, warm_up_timeout_s, node_timeout_s,
                  tracking_error_rad, tracking_timeout_s, base_speed_m_s, base_turn_rad_s]
@@ -39,6 +39,9 @@ parameters:
     default: correct
     choices: [correct, shadow, "off"]
     description: "`shadow` runs the policy uncorrected and publishes what R2A would have done; `off` leaves R2A out."
+  retry:
+    default: true
+    description: Whether an arm that has missed a grasp tries again nearby, in `correct` mode.
   network:
     default: local
     choices: [local, lab]

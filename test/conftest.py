@@ -27,7 +27,7 @@ def robot():
 
 @pytest.fixture(scope="session")
 def recorded_run():
-    """A small bag of the demo's corrected episode. scripts/record_test_bag makes it."""
+    """A small bag of a corrected episode from a displaced start. scripts/record_test_bag makes it."""
     return Path(__file__).parent / "data" / "run"
 
 

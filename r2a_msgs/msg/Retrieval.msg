@@ -7,6 +7,9 @@ string task
 float32 progress
 float32 confidence
 
+# Missed grasps tried again so far in this episode. During a retry, its motion replaces the corrected chunk.
+uint32 retries
+
 # The demonstrations that the reference is averaged from.
 string[] demonstrations
 float32[] weights

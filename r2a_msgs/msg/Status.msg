@@ -25,6 +25,7 @@ float32 elapsed_s
 float32 progress
 float32 confidence
 float32 gate  # the largest in the last chunk
+uint32 retries
 float32 latency_s
 uint32 starved_ticks
 

@@ -46,5 +46,5 @@ def _describe(status: Any) -> str:
     return (
         f"{status.phase:10} {status.elapsed_s:5.1f} s  progress {status.progress:4.0%}  "
         f"confidence {status.confidence:4.0%}  gate {status.gate:.2f}  "
-        f"latency {status.latency_s * 1000:3.0f} ms  clamps {status.clamps}"
+        f"latency {status.latency_s * 1000:3.0f} ms  retries {status.retries}  clamps {status.clamps}"
     )

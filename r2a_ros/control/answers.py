@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Follower:
     """Keeps a corrector, and each episode's `recovery`, in step with the command loop's queries."""
 
-    def __init__(self, corrector: "Corrector") -> None:
-        self.corrector = corrector
+    def __init__(self, corrector: "Corrector", retry: bool = True) -> None:
+        self.corrector, self._retry = corrector, retry
         self._run: tuple[int, bool] | None = None
 
     def observe(self, episode: int, warm_up: bool, instruction: str, states: Floats, commands: Floats) -> None:
@@ -40,7 +40,7 @@ class Follower:
         stride = 1 / (self.corrector.fps * period_s)
         chunk = resampled(actions, stride, int(np.ceil(len(actions) / stride - 1e-6)))
         correction = self.corrector.correct(chunk)
-        if (retry := self.recovery.take_over(correction.actions)) is not None:
+        if self._retry and (retry := self.recovery.take_over(correction.actions)) is not None:
             return resampled(retry, 1 / stride, len(actions)), correction
         return actions + resampled(correction.actions - chunk, 1 / stride, len(actions)), correction
 

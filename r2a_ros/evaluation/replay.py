@@ -86,7 +86,7 @@ class _Replay:
         if corrector and corrector.fps != configuration.fps:
             raise ModelError(f"The run's history is at {configuration.fps:g} Hz. Use a model trained at that rate.")
         self._chunks = read_chunks(bag)
-        self._follower = Follower(corrector) if corrector else None
+        self._follower = Follower(corrector, bool(configuration.parameters["retry"])) if corrector else None
         self._observations = bag.read([names.OBSERVATION])
         self._observation: Any = None
         self._result = Comparison(tolerance, self._robot.action + self._robot.base)

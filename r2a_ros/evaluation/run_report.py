@@ -54,6 +54,7 @@ def run_report(path: Path) -> str:
         "progress": ([status.progress for status in statuses], 1),
         "confidence": ([status.confidence for status in statuses], 1),
         "latency, ms": ([round(1000 * status.latency_s) for status in statuses], 100),
+        "retries": ([status.retries for status in statuses], 1),
         "clamps": ([status.clamps - statuses[0].clamps for status in statuses], 1),
     }
     data = {

@@ -59,7 +59,7 @@ class Reporter:
             status.latency_s = episode.latencies_s[-1] if episode.latencies_s else 0.0
             if self._retrieval.episode == episode.number:
                 status.progress, status.confidence = self._retrieval.progress, self._retrieval.confidence
-                status.gate = self._gate
+                status.gate, status.retries = self._gate, self._retrieval.retries
         self._statuses.publish(status)
         self.status, self._ticks = status, self._ticks + 1
         self._log(status)

@@ -29,7 +29,7 @@ class RetrieverNode(AnsweringNode):
         super().configure(values)
         if self.setup.model is None:
             return
-        self._follower = Follower(r2a_ros.Corrector.load(self.setup.model, self.robot))
+        self._follower = Follower(r2a_ros.Corrector.load(self.setup.model, self.robot), values["retry"])
         self._follower.corrector.warm_up(rectifier=False)
         self._view = CorrectionView(self, self.robot)
         self._shadow = values["mode"] == Mode.SHADOW
@@ -68,6 +68,7 @@ class RetrieverNode(AnsweringNode):
             episode=message.episode,
             stamp=message.stamp,
             task=result.task,
+            retries=self._follower.recovery.retries,
             progress=float(result.progress),
             confidence=float(result.confidence),
             demonstrations=list(result.demonstrations),

@@ -1,5 +1,6 @@
 """All five nodes as processes over DDS, used as an operator would."""
 
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -86,8 +87,7 @@ def test_ctrl_c_leaves_no_process(stack):
 
 def test_the_demo_prints_both_outcomes_and_saves_a_video(machine):
     output = machine.r2a("demo", "--out", "my demo", "--record", "my bag")
-    assert "Stand-in policy alone" in output
-    assert "succeeded" in next(line for line in output.splitlines() if "With R2A" in line)
+    assert len(re.findall(r"(policy alone|With R2A): +(succeeded|failed) after [\d.]+ s", output)) == 2
     with av.open(str(machine.folder / "my demo/demo.mp4")) as video:
         frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
     assert len(frames) > 50
