@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import r2a_ros
+from r2a_ros.nodes.interfaces import ensure_built
 
 SOURCE = Path(r2a_ros.__file__).parent
 LAYERS = [
@@ -54,3 +55,11 @@ def test_imports_point_down_and_only_nodes_import_ros():
 @pytest.mark.parametrize(("module", "heavy"), [("r2a_ros.cli.main", "numpy"), ("r2a_ros.nodes.stack", "torch")])
 def test_light_modules_stay_light(module, heavy):
     subprocess.run([sys.executable, "-c", f"import sys, {module}; sys.exit({heavy!r} in sys.modules)"], check=True)
+
+
+def test_the_reference_is_up_to_date():
+    pytest.importorskip("rclpy")
+    ensure_built()
+    root = Path(__file__).parents[1]
+    made = subprocess.run([sys.executable, root / "scripts/write_reference"], capture_output=True, check=True).stdout
+    assert made == (root / "docs/reference.md").read_bytes()
