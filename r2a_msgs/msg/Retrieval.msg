@@ -14,7 +14,7 @@ uint32 retries
 string[] demonstrations
 float32[] weights
 
-# One row a step: corrected = policy + gate * (reference - policy).
+# One row a step. Outside a retry, corrected = policy + gate * (reference - policy).
 float64 step_period_s
 string[] joint_names
 float32[] reference

@@ -8,7 +8,7 @@ import numpy as np
 from r2a_ros.arrays import Floats
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.robot.description import Arm, Robot
-from r2a_ros.robot.kinematics import link_frames, model_of
+from r2a_ros.robot.kinematics import Chain, model_of
 
 CLOSING = 0.5
 """A gripper commanded below this opening, on the scale from 0 closed to 1 open, is grasping."""
@@ -26,7 +26,7 @@ class Hand:
     """One arm's action columns, and its geometry. Lengths are in *widths*: how far its fingers open."""
 
     def __init__(self, robot: Robot, arm: Arm) -> None:
-        self._arm, self._model = arm, model_of(arm)
+        self._chain, self._model = Chain(arm), model_of(arm)
         self.columns = robot.action_index(arm.joints + arm.grippers)
         self.measured = robot.state_index(arm.joints + arm.grippers)
         self._openings = np.array([link.opening for link in self._model.links if link.opening])
@@ -55,7 +55,7 @@ class Hand:
         return poses if inside and np.abs(self._frames(poses) - wanted).max() < 0.01 else None
 
     def _frames(self, poses: Floats) -> Floats:
-        frames = link_frames(self._arm, poses[:, :-1])[:, -1, :3]
+        frames = self._chain.frames(poses[:, :-1])[:, -1, :3]
         frames[..., 3] = frames @ (*self._model.tool, 1.0) / self._width
         return frames
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.robot.description import Arm, Link, Robot
-from r2a_ros.robot.kinematics import link_frames, model_of
+from r2a_ros.robot.kinematics import Chain, model_of
 
 FINGER_TOUCH_M = 0.012
 """How far a finger's spheres may dip into the table or the other arm; they bulge by about as much."""
@@ -100,22 +100,23 @@ class _ArmShape:
     """Places one arm's spheres in the world."""
 
     def __init__(self, robot: Robot, arm: Arm) -> None:
-        self._arm = arm
+        self._chain = Chain(arm)
         self._joints = robot.action_index(arm.joints)
         self._gripper = robot.action_index(arm.grippers[:1])
         model = model_of(arm)
         spheres = [(link, sphere) for link in model.links for sphere in link.spheres]
         # Each sphere's homogeneous centre sits in the rows of its own frame, so one product places all.
-        self._closed = np.zeros((len(model.joints) + 1, 4, len(spheres)))
-        self._opening = np.zeros_like(self._closed)
+        closed, opening = np.zeros((2, len(model.joints) + 1, 4, len(spheres)))
         for column, (link, sphere) in enumerate(spheres):
-            self._closed[link.frame, :, column] = (*sphere[:3], 1.0)
-            self._opening[link.frame, :3, column] = link.opening or 0.0
+            closed[link.frame, :, column] = (*sphere[:3], 1.0)
+            opening[link.frame, :3, column] = link.opening or 0.0
+        self._closed, self._opening = closed.reshape(-1, len(spheres)), opening.reshape(-1, len(spheres))
 
     def centres(self, poses: Floats) -> Floats:
-        frames = link_frames(self._arm, poses[:, self._joints])[:, :, :3].transpose(0, 2, 1, 3)
+        frames = self._chain.frames(poses[:, self._joints])[:, :, :3].transpose(0, 2, 1, 3)
         opening = poses[:, self._gripper].clip(0, 1).sum(axis=1)[:, None, None]
-        centres = np.tensordot(frames, self._closed) + opening * np.tensordot(frames, self._opening)
+        frames = frames.reshape(len(poses), 3, -1)
+        centres = frames @ self._closed + opening * (frames @ self._opening)
         return centres.transpose(0, 2, 1)
 
 

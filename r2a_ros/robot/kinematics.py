@@ -16,29 +16,34 @@ def model_of(arm: Arm) -> ArmModel:
     return arm.model
 
 
-def _turn(axis: str, angles: Floats, offset: tuple[float, float, float]) -> Floats:
-    first, second = _PLANE[axis]
-    transform = np.empty((len(angles), 4, 4))
-    transform[:] = np.eye(4)
-    transform[:, first, first] = transform[:, second, second] = np.cos(angles)
-    transform[:, second, first] = np.sin(angles)
-    transform[:, first, second] = -transform[:, second, first]
-    transform[:, :3, 3] = offset
-    return transform
+class Chain:
+    """One arm's joints, with the mount as a first joint that stands still at the arm's yaw."""
 
+    def __init__(self, arm: Arm) -> None:
+        self._yaw = arm.yaw
+        links = [("z", arm.position), *((joint.axis, joint.offset) for joint in model_of(arm).joints)]
+        # Each joint's transform is fixed + cos(angle) * cosine + sin(angle) * sine.
+        self._fixed, self._cosine, self._sine = np.zeros((3, len(links), 1, 4, 4))
+        for index, (axis, offset) in enumerate(links):
+            plane = _PLANE[axis]
+            self._cosine[index, 0, plane, plane] = 1
+            self._sine[index, 0, plane, plane[::-1]] = -1, 1
+            self._fixed[index] = np.eye(4) - self._cosine[index]
+            self._fixed[index, 0, :3, 3] = offset
 
-def link_frames(arm: Arm, angles: Floats) -> Floats:
-    """World transforms (N, joints + 1, 4, 4) of the mount and each joint, for angles (N, joints)."""
-    frames = [_turn("z", np.full(len(angles), arm.yaw), arm.position)]
-    for joint, angle in zip(model_of(arm).joints, angles.T, strict=True):
-        frames.append(frames[-1] @ _turn(joint.axis, angle, joint.offset))
-    return np.stack(frames, axis=1)
+    def frames(self, angles: Floats) -> Floats:
+        """World transforms (N, joints + 1, 4, 4) of the mount and each joint, for angles (N, joints)."""
+        turns = np.vstack([np.full(len(angles), self._yaw), angles.T])[..., None, None]
+        frames = self._fixed + np.cos(turns) * self._cosine + np.sin(turns) * self._sine
+        for index in range(1, len(frames)):
+            frames[index] = frames[index - 1] @ frames[index]
+        return frames.swapaxes(0, 1)
 
 
 def tool_positions(robot: Robot, poses: Floats) -> Floats:
     """World positions (N, arms, 3) of the tool points, for poses (N, A)."""
     tools = [
-        link_frames(arm, poses[:, robot.action_index(arm.joints)])[:, -1, :3] @ (*model_of(arm).tool, 1.0)
+        Chain(arm).frames(poses[:, robot.action_index(arm.joints)])[:, -1, :3] @ (*model_of(arm).tool, 1.0)
         for arm in robot.arms
     ]
     return np.stack(tools, axis=1)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from r2a_ros.robot.collision import CollisionModel
-from r2a_ros.robot.kinematics import joint_values, link_frames
+from r2a_ros.robot.kinematics import Chain, joint_values
 from r2a_ros.sim.experts import GRASP_POINT, expert_actions, inverse_kinematics
 from r2a_ros.sim.tasks import TASKS
 
@@ -27,7 +27,7 @@ def ever_succeeds(simulation, actions):
 @given(st.floats(0.25, 0.45), st.floats(0, 0.5), st.floats(0.02, 0.2), st.floats(1, 1.6), st.floats(-1, 1))
 def test_inverse_kinematics_reaches_the_pose(robot, x, y, z, pitch, yaw):
     rotation, arm = Rotation.from_euler("yz", [pitch, yaw]), robot.arms[0]
-    frame = link_frames(arm, inverse_kinematics(arm, np.array([x, y, z]), rotation)[None])[0, -1]
+    frame = Chain(arm).frames(inverse_kinematics(arm, np.array([x, y, z]), rotation)[None])[0, -1]
     assert frame[:3] @ (GRASP_POINT, 0, 0, 1) == pytest.approx([x, y, z], abs=1e-6)
     assert frame[:3, :3] == pytest.approx(rotation.as_matrix(), abs=1e-6)
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from r2a_ros.errors import ConfigError, DataError
-from r2a_ros.robot.kinematics import joint_values, link_frames, named_pose
+from r2a_ros.robot.kinematics import Chain, joint_values, named_pose
 from r2a_ros.sim.layout import ZONES
 from r2a_ros.sim.shifts import SHIFTS, STRENGTHS
 from r2a_ros.sim.simulation import CAMERAS, Simulation
@@ -25,7 +25,7 @@ def test_the_arms_are_where_the_robot_description_says(simulation, robot):
     simulation.set_pose(pose)
     assert simulation.state == pytest.approx(pose)
     for arm in robot.arms:
-        frame = link_frames(arm, pose[None, robot.action_index(arm.joints)])[0, -1]
+        frame = Chain(arm).frames(pose[None, robot.action_index(arm.joints)])[0, -1]
         hand = simulation.data.body(f"{arm.name}_hand")
         assert hand.xpos == pytest.approx(frame[:3, 3])
         assert hand.xmat == pytest.approx(frame[:3, :3].ravel())
