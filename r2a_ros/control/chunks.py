@@ -30,9 +30,15 @@ def checked_actions(chunk: Chunk, robot: Robot, may_be_empty: bool = False) -> F
     raise DataError(f"The {chunk.source.value}'s chunk {problem}. Run `r2a check`.")
 
 
+def interpolated(actions: Floats, positions: Floats) -> Floats:
+    """The rows at fractional `positions`. The last row is held, and the first step is continued backwards."""
+    last = len(actions) - 1
+    positions = np.minimum(positions, last)
+    index = np.maximum(positions, 0).astype(int)
+    before = actions.take(index, 0)
+    return before + (positions - index)[:, None] * (actions.take(index + 1, 0, mode="clip") - before)
+
+
 def resampled(actions: Floats, stride: float, steps: int) -> Floats:
-    """`steps` rows interpolated `stride` rows apart; past the end, the last row is held."""
-    positions = np.minimum(np.arange(steps) * stride, len(actions) - 1)
-    index = positions.astype(int)
-    following = np.minimum(index + 1, len(actions) - 1)
-    return actions[index] + (positions - index)[:, None] * (actions[following] - actions[index])
+    """`steps` rows interpolated `stride` rows apart."""
+    return interpolated(actions, np.arange(steps) * stride)

@@ -28,6 +28,7 @@ class Guard:
         self._collision = CollisionModel(robot)
         self._period = settings.period_s
         self._is_gripper = np.isin(robot.action, robot.grippers)
+        self._tolerance = np.where(self._is_gripper, np.inf, TOLERANCE)
         self._base_limit = np.array([settings.base_speed_m_s, settings.base_turn_rad_s])
         self.clamps = Counter(dict.fromkeys(("position", "velocity", "acceleration", "collision", "base"), 0))
         self.place(np.zeros(len(robot.action)))
@@ -48,7 +49,7 @@ class Guard:
     def follow(self, target: Floats, base: Floats) -> None:
         """Takes one step towards a pose, and towards a base velocity."""
         pose, limiter = self.motion.pose, self._limiter
-        allowed = np.clip(target, np.minimum(limiter.lower, pose), np.maximum(limiter.upper, pose))
+        allowed = target.clip(np.minimum(limiter.lower, pose), np.maximum(limiter.upper, pose))
         step = limiter.follow(self.motion, allowed, (allowed - self._target) / self._period)
         self._target = allowed
         self._count(target, allowed, step)
@@ -62,9 +63,8 @@ class Guard:
                 self.motion = braked
             base = np.zeros(2)
 
-        change = self._base_limit * self._period / BASE_RAMP_S
-        self.base = base.clip(-self._base_limit, self._base_limit).clip(self.base - change, self.base + change)
-        self.clamps["base"] += bool(np.abs(self.base - base).max() > TOLERANCE)
+        if np.count_nonzero(base) or np.count_nonzero(self.base):
+            self._drive(base)
 
     def brake(self) -> None:
         """Takes one step of the stop that was checked with the last step, and zeroes the base."""
@@ -72,6 +72,11 @@ class Guard:
         self.base = np.zeros(2)
         self.blocked_by = ""
         self._target = self.motion.pose
+
+    def _drive(self, base: Floats) -> None:
+        change = self._base_limit * self._period / BASE_RAMP_S
+        self.base = base.clip(-self._base_limit, self._base_limit).clip(self.base - change, self.base + change)
+        self.clamps["base"] += bool(np.abs(self.base - base).max() > TOLERANCE)
 
     def _take(self, step: Motion) -> str:
         """Takes the step if it is safe, and otherwise names the place of the collision."""
@@ -84,8 +89,9 @@ class Guard:
 
     def _count(self, target: Floats, allowed: Floats, step: Motion) -> None:
         """Counts arm joints only: policies routinely ask grippers for more than open or closed."""
-        changed = (np.abs(step.pose - allowed) > TOLERANCE) & ~self._is_gripper
-        flat_out = np.abs(step.velocity) > self._limiter.max_velocity - TOLERANCE
-        self.clamps["position"] += bool(np.abs(target - allowed)[~self._is_gripper].max() > TOLERANCE)
-        self.clamps["velocity"] += bool((changed & flat_out).any())
-        self.clamps["acceleration"] += bool((changed & ~flat_out).any())
+        self.clamps["position"] += bool(np.count_nonzero(np.abs(target - allowed) > self._tolerance))
+        changed = np.abs(step.pose - allowed) > self._tolerance
+        if np.count_nonzero(changed):
+            flat_out = (np.abs(step.velocity) > self._limiter.max_velocity - TOLERANCE)[changed]
+            self.clamps["velocity"] += bool(flat_out.any())
+            self.clamps["acceleration"] += not flat_out.all()

@@ -41,26 +41,27 @@ class Limiter:
 
     def follow(self, motion: Motion, target: Floats, target_velocity: Floats) -> Motion:
         """The next step towards a target that itself moves at `target_velocity`."""
-        target_velocity = np.clip(target_velocity, -self.max_velocity, self.max_velocity)
+        target_velocity = target_velocity.clip(-self.max_velocity, self.max_velocity)
         behind = target - target_velocity * self._period - motion.pose
-        velocity = target_velocity + np.sign(behind) * self._stopping_speed(np.abs(behind))
-        fastest_down = np.minimum(self.max_velocity, self._stopping_speed(motion.pose - self.lower))
-        fastest_up = np.minimum(self.max_velocity, self._stopping_speed(self.upper - motion.pose))
-        return self._step(motion, np.clip(velocity, -fastest_down, fastest_up))
+        distances = np.array([np.abs(behind), motion.pose - self.lower, self.upper - motion.pose])
+        speeds = self._stopping_speed(distances)
+        fastest = np.minimum(self.max_velocity, speeds[1:])
+        return self._step(motion, (target_velocity + np.sign(behind) * speeds[0]).clip(-fastest[0], fastest[1]))
 
     def brake(self, motion: Motion) -> Motion:
         """The next step of the quickest stop."""
-        return self._step(motion, np.zeros_like(motion.velocity))
+        return self._step(motion, np.zeros(len(motion.velocity)))
 
     def stopping_path(self, motion: Motion) -> Floats:
         """The poses (N, A) from this one to rest, under `brake`."""
         path = [motion.pose]
-        while (motion := self.brake(motion)).velocity.any():
+        while (np.abs(motion.velocity) > self._max_change).any():
+            motion = self.brake(motion)
             path.append(motion.pose)
-        return np.stack(path)
+        return np.array(path)
 
     def _step(self, motion: Motion, wanted: Floats) -> Motion:
-        velocity = np.clip(wanted, motion.velocity - self._max_change, motion.velocity + self._max_change)
+        velocity = wanted.clip(motion.velocity - self._max_change, motion.velocity + self._max_change)
         return Motion(motion.pose + velocity * self._period, velocity)
 
     def _stopping_speed(self, distance: Floats) -> Floats:

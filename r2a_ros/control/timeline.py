@@ -8,6 +8,7 @@ full speed, at a reduced one, or stood waiting.
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.control.chunks import interpolated
 from r2a_ros.control.limiter import Motion
 from r2a_ros.robot.description import Robot
 
@@ -77,9 +78,4 @@ class Timeline:
         return action[: len(offset)] + offset, base if len(base) else np.zeros(2)
 
     def _sample(self, time: float) -> Floats:
-        """Interpolates the chunk. Before its start, its first step is continued backwards."""
-        last = len(self._actions) - 1
-        position = min((time - self._start) / self._step_s, last)
-        index = max(int(position), 0)
-        step = self._actions[min(index + 1, last)] - self._actions[index]
-        return self._actions[index] + (position - index) * step
+        return interpolated(self._actions, np.array([(time - self._start) / self._step_s]))[0]

@@ -28,10 +28,9 @@ class Watchdog:
         self._arms = {arm.name: arm.joints + arm.grippers for arm in robot.arms}
         self._limits = {
             arm.name: (
+                robot.state_index(self._arms[arm.name]),
                 robot.action_index(self._arms[arm.name]),
-                len(arm.joints),
-                np.array([joint.lower for joint in model_of(arm).joints]) - GLITCH_RAD,
-                np.array([joint.upper for joint in model_of(arm).joints]) + GLITCH_RAD,
+                [(joint.lower - GLITCH_RAD, joint.upper + GLITCH_RAD) for joint in model_of(arm).joints],
             )
             for arm in robot.arms
         }
@@ -62,14 +61,14 @@ class Watchdog:
         far outside the limits, or one that the arm cannot have reached in the time, counts as missing.
         """
         pose = state if pose is None else pose
-        columns, joints, lower, upper = self._limits[arm]
+        state_columns, columns, limits = self._limits[arm]
         reachable = GLITCH_RAD + FASTEST_RAD_S * abs(time - self.joint_times[arm])
-        if (
-            np.isfinite([state, pose]).all()
-            and ((lower < pose[:joints]) & (pose[:joints] < upper)).all()
-            and np.abs(pose - self.pose[columns])[:joints].max() < reachable
+        values = pose.tolist()  # For a handful of values, plain floats are several times faster than arrays.
+        if all(map(math.isfinite, state.tolist() + values)) and all(
+            lower < angle < upper and abs(angle - last) < reachable
+            for (lower, upper), angle, last in zip(limits, values, self.pose[columns].tolist(), strict=False)
         ):
-            self.state[self._robot.state_index(self._arms[arm])] = state
+            self.state[state_columns] = state
             self.pose[columns] = pose
             self.joint_times[arm] = time
 

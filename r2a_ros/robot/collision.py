@@ -41,7 +41,7 @@ class CollisionModel:
                 first = parts[-1].rows[-1] + 1 if parts else 0
                 parts.append(_Part(arm, link, first + np.arange(len(link.spheres))))
         self._radii = np.array([sphere[3] for part in parts for sphere in part.link.spheres])
-        self._shapes = [_ArmShape(robot, arm) for arm in robot.arms]
+        self._shape = _Shape(robot)
 
         pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if _can_meet(a, b, touching)]
         grids = [np.meshgrid(a.rows, b.rows) for a, b in pairs]
@@ -65,14 +65,14 @@ class CollisionModel:
 
     def gaps(self, poses: Floats) -> Floats:
         """The gap (N, places) for poses (N, A); negative in collision. The table's places come first."""
-        centres = np.concatenate([shape.centres(poses) for shape in self._shapes], axis=1)
+        centres = self._shape.centres(poses)
         gaps = [self._by_link(centres[..., 2] - self._robot.table_height)]
         for box in self._robot.keep_out:
             beyond = np.maximum(box.lower - centres, centres - box.upper)
             inside = np.minimum(beyond.max(axis=-1), 0)
             gaps.append(self._by_link(np.linalg.norm(np.maximum(beyond, 0), axis=-1) + inside))
         if len(self._pairs):
-            gaps.append(self._between_links(centres.astype(np.float32)))
+            gaps.append(self._between_links(centres))
         return np.concatenate(gaps, axis=1) + self._allowance
 
     def clearance(self, poses: Floats) -> Floats:
@@ -81,43 +81,50 @@ class CollisionModel:
 
     def spheres(self, pose: Floats) -> tuple[Floats, Floats]:
         """The centres (S, 3) and radii (S,) of all spheres at one pose."""
-        return np.concatenate([shape.centres(pose[None])[0] for shape in self._shapes]), self._radii
+        return self._shape.centres(pose[None])[0], self._radii
 
     def _by_link(self, centre_distances: Floats) -> Floats:
         return np.minimum.reduceat(centre_distances - self._radii, self._part_starts, axis=1)[:, self._moving]
 
     def _between_links(self, centres: Floats) -> Floats:
         # |a - b|² = |a|² - 2 a·b + |b|², for all pairs in one matrix product.
-        norms = np.square(centres).sum(axis=-1, keepdims=True)
-        ones = np.ones_like(norms)
-        left = np.concatenate([-2 * centres, norms, ones], axis=-1)
-        right = np.concatenate([centres, ones, norms], axis=-1).transpose(0, 2, 1).copy()
-        squared = (left @ right).reshape(len(centres), -1).take(self._pairs, axis=1)
-        return np.minimum.reduceat(np.sqrt(np.abs(squared)) - self._pair_radii, self._pair_starts, axis=1)
+        left, right = np.ones((2, len(centres), 5, len(self._radii)), np.float32)
+        right[:, :3] = centres.swapaxes(1, 2)
+        left[:, :3] = -2 * right[:, :3]
+        left[:, 3] = right[:, 4] = np.square(right[:, :3]).sum(axis=1)
+        gaps = (left.swapaxes(1, 2) @ right).reshape(len(centres), -1).take(self._pairs, axis=1, mode="wrap")
+        np.sqrt(np.abs(gaps, out=gaps), out=gaps)
+        gaps -= self._pair_radii
+        return np.minimum.reduceat(gaps, self._pair_starts, axis=1)
 
 
-class _ArmShape:
-    """Places one arm's spheres in the world."""
+class _Shape:
+    """Places the spheres of all arms in the world."""
 
-    def __init__(self, robot: Robot, arm: Arm) -> None:
-        self._chain = Chain(arm)
-        self._joints = robot.action_index(arm.joints)
-        self._gripper = robot.action_index(arm.grippers[:1])
-        model = model_of(arm)
-        spheres = [(link, sphere) for link in model.links for sphere in link.spheres]
+    def __init__(self, robot: Robot) -> None:
+        self._chain = Chain(*robot.arms)
+        joints = max(len(arm.joints) for arm in robot.arms)
+        self._joints = np.array([np.resize(robot.action_index(arm.joints), joints) for arm in robot.arms])
+        self._grippers = np.zeros((len(robot.action), len(robot.arms)))
+        spheres = [[(link, sphere) for link in model_of(arm).links for sphere in link.spheres] for arm in robot.arms]
+        most = max(map(len, spheres))
+        self._used = np.flatnonzero([np.arange(most) < len(each) for each in spheres])
         # Each sphere's homogeneous centre sits in the rows of its own frame, so one product places all.
-        closed, opening = np.zeros((2, len(model.joints) + 1, 4, len(spheres)))
-        for column, (link, sphere) in enumerate(spheres):
-            closed[link.frame, :, column] = (*sphere[:3], 1.0)
-            opening[link.frame, :3, column] = link.opening or 0.0
-        self._closed, self._opening = closed.reshape(-1, len(spheres)), opening.reshape(-1, len(spheres))
+        closed, opening = np.zeros((2, len(robot.arms), joints + 1, 4, most))
+        for number, arm in enumerate(robot.arms):
+            self._grippers[robot.action_index(arm.grippers[:1]), number] = 1
+            for column, (link, sphere) in enumerate(spheres[number]):
+                closed[number, link.frame, :, column] = (*sphere[:3], 1.0)
+                opening[number, link.frame, :3, column] = link.opening or 0.0
+        self._closed, self._opening = (each.reshape(len(robot.arms), -1, most) for each in (closed, opening))
 
     def centres(self, poses: Floats) -> Floats:
-        frames = self._chain.frames(poses[:, self._joints])[:, :, :3].transpose(0, 2, 1, 3)
-        opening = poses[:, self._gripper].clip(0, 1).sum(axis=1)[:, None, None]
-        frames = frames.reshape(len(poses), 3, -1)
-        centres = frames @ self._closed + opening * (frames @ self._opening)
-        return centres.transpose(0, 2, 1)
+        """The centres (N, S, 3), arm by arm."""
+        frames = self._chain.all_frames(poses.take(self._joints, axis=1))[..., :3, :].swapaxes(2, 3)
+        frames = frames.reshape(*frames.shape[:3], -1)
+        opening = (poses.clip(0, 1) @ self._grippers)[..., None, None]
+        centres = (frames @ self._closed + opening * (frames @ self._opening)).swapaxes(1, 2)
+        return centres.reshape(len(poses), 3, -1).take(self._used, axis=2).swapaxes(1, 2)
 
 
 def _can_meet(a: _Part, b: _Part, touching: bool) -> bool:

@@ -17,27 +17,37 @@ def model_of(arm: Arm) -> ArmModel:
 
 
 class Chain:
-    """One arm's joints, with the mount as a first joint that stands still at the arm's yaw."""
+    """The joints of one or more arms, with each mount as a first joint that stands still at its arm's yaw.
 
-    def __init__(self, arm: Arm) -> None:
-        self._yaw = arm.yaw
-        links = [("z", arm.position), *((joint.axis, joint.offset) for joint in model_of(arm).joints)]
+    An arm with fewer joints than another is padded with joints that do nothing.
+    """
+
+    def __init__(self, *arms: Arm) -> None:
+        length = 1 + max(len(model_of(arm).joints) for arm in arms)
+        self._yaws = np.array([[arm.yaw] for arm in arms])
         # Each joint's transform is fixed + cos(angle) * cosine + sin(angle) * sine.
-        self._fixed, self._cosine, self._sine = np.zeros((3, len(links), 1, 4, 4))
-        for index, (axis, offset) in enumerate(links):
-            plane = _PLANE[axis]
-            self._cosine[index, 0, plane, plane] = 1
-            self._sine[index, 0, plane, plane[::-1]] = -1, 1
-            self._fixed[index] = np.eye(4) - self._cosine[index]
-            self._fixed[index, 0, :3, 3] = offset
+        self._fixed, self._cosine, self._sine = np.zeros((3, length, len(arms), 1, 4, 4))
+        for number, arm in enumerate(arms):
+            links = [("z", arm.position), *((joint.axis, joint.offset) for joint in model_of(arm).joints)]
+            for index, (axis, offset) in enumerate(links):
+                plane = _PLANE[axis]
+                self._cosine[index, number, 0, plane, plane] = 1
+                self._sine[index, number, 0, plane, plane[::-1]] = -1, 1
+                self._fixed[index, number, 0, :3, 3] = offset
+        self._fixed += np.eye(4) - self._cosine
 
     def frames(self, angles: Floats) -> Floats:
-        """World transforms (N, joints + 1, 4, 4) of the mount and each joint, for angles (N, joints)."""
-        turns = np.vstack([np.full(len(angles), self._yaw), angles.T])[..., None, None]
+        """The first arm's world transforms (N, joints + 1, 4, 4), of its mount and joints, for angles (N, joints)."""
+        return self.all_frames(angles[:, None])[:, 0]
+
+    def all_frames(self, angles: Floats) -> Floats:
+        """The same for every arm: (N, arms, joints + 1, 4, 4), for angles (N, arms, joints)."""
+        turns = np.empty((*self._fixed.shape[:2], len(angles), 1, 1))
+        turns[0, ..., 0, 0], turns[1:, ..., 0, 0] = self._yaws, angles.T
         frames = self._fixed + np.cos(turns) * self._cosine + np.sin(turns) * self._sine
         for index in range(1, len(frames)):
             frames[index] = frames[index - 1] @ frames[index]
-        return frames.swapaxes(0, 1)
+        return frames.swapaxes(0, 2)
 
 
 def tool_positions(robot: Robot, poses: Floats) -> Floats:

@@ -90,3 +90,18 @@ def test_each_preset_obeys_the_grippers_linkage(preset):
     angles = np.array(gripper.motor_rad)
     travel = 0.022 * np.sin(angles) + np.sqrt(0.036**2 - (0.022 * np.cos(angles)) ** 2)
     assert travel == pytest.approx(gripper.finger_m, abs=2e-4)
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_arms_of_different_builds_are_placed_as_each_would_be_alone(robot, seed):
+    left, right = robot.arms
+    links = tuple(link for link in left.model.links if link.frame <= 4)
+    model = left.model.model_copy(update={"joints": left.model.joints[:4], "links": links, "self_collisions": ()})
+    short = left.model_copy(update={"model": model, "joints": left.joints[:4], "grippers": ()})
+    pose = random_pose(robot, np.random.default_rng(seed))
+
+    def centres(*arms):
+        return CollisionModel(robot.model_copy(update={"arms": arms})).spheres(pose)[0]
+
+    assert centres(short, right) == pytest.approx(np.vstack([centres(short), centres(right)]))
