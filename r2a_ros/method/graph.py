@@ -61,14 +61,14 @@ class MotionGraph:
         """The nearest whole number of frames."""
         return round(seconds * self.fps)
 
-    def frames(self, nodes: Indices, offsets: Indices) -> Indices:
+    def frames(self, nodes: Indices, offsets: Indices | int) -> Indices:
         """The frames (..., T) at `offsets` from nodes (...), held at the ends of their demonstrations."""
         nodes = nodes[..., None]
         return np.minimum(np.maximum(self.frame[nodes] + offsets, self._first[nodes]), self._last[nodes])
 
     def advance(self, nodes: Indices, steps: int) -> Indices:
         """The nodes that lie `steps` frames further along the same demonstrations."""
-        return self.node_at[self.frames(nodes, np.array([steps]))[..., 0]]
+        return self.node_at[self.frames(nodes, steps)[..., 0]]
 
     def key(self, now: Floats, before: Floats) -> Floats:
         """Search keys (N, KEY_SIZE) for commanded poses (N, ...) and those LOOK_BACK_S earlier."""
@@ -87,8 +87,8 @@ class MotionGraph:
         return ((travelled - start) / np.maximum(end - start, 1e-9)).astype(np.float32)
 
     def _link(self, tasks: Indices, gripping: np.ndarray) -> Indices:
-        along = np.arange(len(self))[:, None] + SPANS
-        inside = (along >= self.node_at[self._first, None]) & (along <= self.node_at[self._last, None])
+        along = np.arange(len(self), dtype=np.int32)[:, None] + np.array(SPANS, np.int32)
+        along[(along < self.node_at[self._first, None]) | (along > self.node_at[self._last, None])] = -1
         place_in_task = np.empty_like(tasks)
         place_in_task[np.argsort(tasks, kind="stable")] = np.arange(len(tasks))
         tables = []
@@ -96,7 +96,7 @@ class MotionGraph:
             pose = np.column_stack([self.states[self.frame, arm, : self.coordinates.joints], gripping[:, arm] * _APART])
             same = _across(np.column_stack([pose, self.task * _APART]), place_in_task[self.demonstration], SAME_TASK)
             other = _across(np.column_stack([pose, self.progress * 10]), self.task, OTHER_TASK)
-            tables.append(np.hstack([np.where(inside, along, -1), same, other]).astype(np.int32))
+            tables.append(np.hstack([along, same, other]))
         return np.stack(tables, 1)
 
     def _index_keys(self) -> None:
@@ -120,10 +120,13 @@ def _across(points: Floats, group: Indices, count: int) -> Indices:
 
     Searching the other half never finds a point's own group, however long that lingers in one place.
     """
-    table = np.full((len(points), count), -1)
-    halves = np.flatnonzero(group % 2 == 0), np.flatnonzero(group % 2 == 1)
-    for ours, theirs in (halves, halves[::-1]):
-        if len(ours) and len(theirs):
-            found = _tree(points[theirs]).query(points[ours], count, SLACK, distance_upper_bound=_APART / 4)[1]
-            table[ours] = np.append(theirs, -1)[found]
+    table = np.full((len(points), count), -1, np.int32)
+    halves = [np.flatnonzero(group % 2 == parity) for parity in (0, 1)]
+    if all(map(len, halves)):
+        trees = [_tree(points[half]) for half in halves]
+        for side in (0, 1):
+            # Asked in a tree's order, one search finds in the processor's cache what the last one left there.
+            ours = halves[side][trees[side].indices]
+            found = trees[1 - side].query(points[ours], count, SLACK, distance_upper_bound=_APART / 4)[1]
+            table[ours] = np.append(halves[1 - side], -1)[found]
     return table

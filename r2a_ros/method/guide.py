@@ -1,6 +1,7 @@
 """Retrieval and harmonizing in one call, for a batch of queries. `Corrector` and training both use it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -9,8 +10,8 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.method.graph import MotionGraph
 from r2a_ros.method.harmonizer import Harmonizer, bezier_basis, blend
 from r2a_ros.method.layers import one_thread
-from r2a_ros.method.retriever import Retriever
-from r2a_ros.method.search import COMMAND, RETRIEVED, Query, find_candidates, knot_steps
+from r2a_ros.method.retriever import Retriever, weighted
+from r2a_ros.method.search import COMMAND, RETRIEVED, Query, find_candidates, last_knot
 
 FADE_S = 0.5
 """Past the networks' horizon, the gate closes over this time."""
@@ -52,12 +53,10 @@ class Guide:
         rows, steps = np.arange(len(familiarity))[:, None], np.arange(query.chunk.shape[1])
         nodes, weights = candidates.nodes[rows, found.listed[:, :RETRIEVED]], found.weights.numpy()
         segments = graph.actions.take(graph.frames(nodes, steps), 0)
-        poses = np.einsum("br,br...->b...", weights, segments)[..., :joints]
-        last = max(knot_steps(graph, len(steps))[-1], 1)
-        basis = bezier_basis(np.minimum(steps / last, 1))
-        offset = (candidates.track - found.mean)[:, COMMAND, :, :joints]
+        poses = weighted(weights, segments)[..., :joints]
+        basis, fade = _along_chunk(len(steps), max(last_knot(graph, len(steps)), 1), graph.fps)
+        offset = candidates.track[:, COMMAND, :, :joints] - found.mean[:, COMMAND, :, :joints]
         reference, gate = blend(curves, *map(torch.from_numpy, (basis, poses, offset)))
-        fade = np.interp(steps, [last, last + FADE_S * graph.fps], [1, 0])
         scale = (familiarity[:, None] * fade)[..., None, None]
 
         belief, progress = found.belief, graph.progress[candidates.nodes]
@@ -74,3 +73,10 @@ class Guide:
             confidence=np.minimum(agreement, 1) * familiarity,
             task=tasks.argmax(1),
         )
+
+
+@lru_cache(maxsize=8)
+def _along_chunk(length: int, last: int, fps: float) -> tuple[Floats, Floats]:
+    """For each step of a chunk that the networks see up to step `last`: the curves' basis, and the gate's fade."""
+    steps = np.arange(length)
+    return bezier_basis(np.minimum(steps / last, 1)), np.interp(steps, [last, last + FADE_S * fps], [1, 0])

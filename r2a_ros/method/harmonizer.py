@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from r2a_ros.arrays import Floats
 from r2a_ros.method.coordinates import Coordinates
-from r2a_ros.method.layers import mlp
+from r2a_ros.method.layers import Perceptron
 from r2a_ros.method.retriever import SHORTLIST, Retrieval
 from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, RETRIEVED, TRACK, Candidates
 
@@ -44,8 +44,9 @@ def bezier_basis(phase: Floats) -> Floats:
 
 def blend(curves: Curves, basis: Tensor, poses: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
     """The reference and gate (B, H, A, J), from retrieved `poses` like them and an `offset` (B, A, J)."""
-    gate, carry = ((basis @ points.flatten(2)).view(poses.shape) for points in (curves.gate, curves.carry))
-    return poses + carry * offset[:, None], gate
+    bases = basis.expand(poses.shape[0], -1, -1)
+    gate, carry = (bases.bmm(points.flatten(2)).view(poses.shape) for points in (curves.gate, curves.carry))
+    return poses.addcmul(carry, offset.unsqueeze(1)), gate
 
 
 class Harmonizer(nn.Module):
@@ -59,9 +60,9 @@ class Harmonizer(nn.Module):
         self.joints = coordinates.joints
         self.register_buffer("reach", torch.ones(()))
         self.identity = nn.Parameter(torch.zeros(coordinates.arms, self.joints, WIDTH))
-        self.encode = mlp(JOINT_FEATURES, 2 * WIDTH, WIDTH)
-        self.summarize = mlp(3 * WIDTH + ARM_FEATURES, 2 * WIDTH, WIDTH + 1)
-        self.shape = mlp(2 * WIDTH, 2 * WIDTH, 2 * POINTS)
+        self.encode = Perceptron(JOINT_FEATURES, 2 * WIDTH, WIDTH)
+        self.summarize = Perceptron(3 * WIDTH + ARM_FEATURES, 2 * WIDTH, WIDTH + 1)
+        self.shape = Perceptron(2 * WIDTH, 2 * WIDTH, 2 * POINTS)
 
     def describe(self, candidates: Candidates, found: Retrieval) -> tuple[Tensor, Tensor]:
         """The evidence about each joint (B, A, J, JOINT_FEATURES) and each arm (B, A, ARM_FEATURES)."""
@@ -83,7 +84,8 @@ class Harmonizer(nn.Module):
         overall = np.column_stack([candidates.context, np.log1p(found.distance), peak])
         grippers = np.abs(found.mean - candidates.track)[..., self.joints :].max(-1).swapaxes(1, 2)
         arms = np.concatenate([grippers, overall[:, None].repeat(grippers.shape[1], 1)], -1)
-        return torch.as_tensor(joints, device=self.reach.device), torch.as_tensor(arms, device=self.reach.device)
+        device = self.reach.device
+        return torch.from_numpy(joints).to(device), torch.from_numpy(arms).to(device)
 
     def forward(self, joints: Tensor, arms: Tensor) -> Curves:
         """The curves for the evidence from `describe`."""
@@ -99,7 +101,7 @@ class Harmonizer(nn.Module):
 
     def familiarity(self, distance: Floats) -> Floats:
         """1 within `reach` of the graph, falling to 0 at twice that."""
-        return np.interp(distance / self.reach.item(), [1, 2], [1, 0])
+        return np.minimum(np.maximum(2 - distance / self.reach.item(), 0), 1)
 
 
 def _unexplained(deviation: Floats, others: Floats) -> Floats:

@@ -5,16 +5,24 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from r2a_ros.arrays import Floats
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+class Perceptron(nn.Sequential):
     """A perceptron with one hidden layer."""
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Applies the weights directly: calling layers this small costs more than their arithmetic."""
+        first, _, last = self
+        return linear(linear(input, first.weight, first.bias).relu_(), last.weight, last.bias)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.errors import PlanningError
 from r2a_ros.method.coordinates import Coordinates
-from r2a_ros.method.layers import mlp, one_thread
+from r2a_ros.method.layers import Perceptron, one_thread
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.planning import plan_path
 
@@ -38,7 +38,7 @@ class Denoiser(nn.Module):
 
     def __init__(self, joints: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(mlp(3 * joints + 1, WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, joints))
+        self.layers = nn.Sequential(Perceptron(3 * joints + 1, WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, joints))
 
     def forward(self, noisy: Tensor, level: Tensor, condition: Tensor) -> Tensor:
         """Clean joints (B, J) from noisy ones at noise levels (B,)."""

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 from torch_geometric.utils import scatter
 
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.method.coordinates import Coordinates
 from r2a_ros.method.graph import RELATION
-from r2a_ros.method.layers import mlp
+from r2a_ros.method.layers import Perceptron
 from r2a_ros.method.search import COMMAND, NOW, RETRIEVED, TRACK, Candidates
 
 WIDTH = 32
@@ -48,40 +49,44 @@ class Retriever(nn.Module):
     def __init__(self, coordinates: Coordinates) -> None:
         super().__init__()
         is_joint = np.arange(coordinates.used.shape[1]) < coordinates.joints
-        self._grouping = np.stack([is_joint, ~is_joint / np.sum(~is_joint)], 1).astype(np.float32)
-        self.encode_node = mlp(4 * TRACK + 4, 2 * WIDTH, WIDTH)
-        self.encode_query = mlp(2 * TRACK + 3 + WIDTH, 2 * WIDTH, WIDTH)
+        parts = np.stack([is_joint, ~is_joint / np.sum(~is_joint)], 1)
+        grouping = np.einsum("tu,ab,cp->tacbup", np.eye(TRACK), np.eye(coordinates.arms), parts)
+        self._grouping = grouping.reshape(-1, coordinates.arms * 2 * TRACK).astype(np.float32)
+        self.encode_node = Perceptron(4 * TRACK + 4, 2 * WIDTH, WIDTH)
+        self.encode_query = Perceptron(2 * TRACK + 3 + WIDTH, 2 * WIDTH, WIDTH)
         self.modulate = nn.Linear(WIDTH, RELATIONS * WIDTH)
         self.update = nn.Linear(2 * WIDTH, WIDTH)
-        self.score = mlp(WIDTH, WIDTH, 1)
-        self.rescore = mlp(WIDTH + 3, WIDTH, 1)
+        self.score = Perceptron(WIDTH, WIDTH, 1)
+        self.rescore = Perceptron(WIDTH + 3, WIDTH, 1)
 
     def forward(self, candidates: Candidates) -> Retrieval:
         """Locates each query among its candidates."""
         device = self.update.weight.device
         about_nodes, about_query, distances = self._describe(candidates)
-        nodes, query, repeats, edges, relations = (
-            torch.as_tensor(array, device=device)
-            for array in (about_nodes, about_query, ~candidates.fresh, candidates.edges, candidates.relations)
+        (_, count, arms, _), (source, target) = about_nodes.shape, candidates.edges
+        kinds = (target // (count * arms) * arms + target % arms) * RELATIONS + candidates.relations
+        nodes, query, repeats, *edges = (
+            torch.from_numpy(array).to(device)
+            for array in (about_nodes, about_query, ~candidates.fresh[..., None], source, target, kinds)
         )
         nodes = self.encode_node(nodes)
         query = self.encode_query(torch.cat([query, nodes.amax(1)], -1))
-        nodes = self._pass_messages(nodes + query[:, None], query, edges, relations)
-        logits = self.score(nodes)[..., 0].masked_fill(repeats[..., None], EXCLUDED)
+        nodes = self._pass_messages(nodes + query.unsqueeze(1), query, *edges)
+        logits = self.score(nodes).squeeze(3).masked_fill(repeats, EXCLUDED)
 
         # Both arms follow the same moment of the same demonstration, which keeps a hand-over in step.
         paired = logits.mean(2)
         belief = paired.softmax(1).numpy(force=True)
-        scores, places = paired.topk(SHORTLIST)
+        places = paired.topk(SHORTLIST).indices
         task, progress = candidates.prior[..., 0], candidates.prior[..., 1]
         progress_gap = np.abs(progress - (belief * progress).sum(1, keepdims=True))
-        cues = torch.as_tensor(np.stack([10 * progress_gap, _level(distances), task], -1), device=device)
-        evidence = torch.cat([nodes.sum(2), cues], -1).take_along_dim(places[..., None], 1)
-        scores, order = (scores + self.rescore(evidence)[..., 0]).sort(descending=True)
+        cues = torch.from_numpy(np.array([10 * progress_gap, _level(distances), task]).transpose(1, 2, 0)).to(device)
+        scores = paired + self.rescore(torch.cat([nodes.sum(2), cues], -1)).squeeze(2)
+        scores, order = scores.gather(1, places).sort(descending=True)
         listed = places.gather(1, order).numpy(force=True)
         weights = scores[:, :RETRIEVED].softmax(1)
         shortlist = candidates.tracks[np.arange(len(listed))[:, None], listed]
-        mean = np.einsum("br,br...->b...", weights.numpy(force=True), shortlist[:, :RETRIEVED])
+        mean = weighted(weights.numpy(force=True), shortlist[:, :RETRIEVED])
         return Retrieval(logits, weights, belief, listed, shortlist, mean, np.sqrt(distances.min(1)))
 
     def _describe(self, candidates: Candidates) -> tuple[Floats, Floats, Floats]:
@@ -101,21 +106,23 @@ class Retriever(nn.Module):
 
     def _squares(self, gap: Floats) -> Floats:
         """Squared lengths (..., A, 2 * TRACK) of gaps (..., TRACK, A, C): joints and grippers by moment."""
-        *batch, _, arms, width = gap.shape
-        squares = np.square(gap.swapaxes(-3, -2), order="C").reshape(-1, width) @ self._grouping
-        return squares.reshape(*batch, arms, -1)
+        squares = np.square(gap).reshape(-1, len(self._grouping)) @ self._grouping
+        return squares.reshape(*gap.shape[:-3], -1, 2 * TRACK)
 
-    def _pass_messages(self, nodes: Tensor, query: Tensor, edges: Tensor, relations: Tensor) -> Tensor:
-        """ROUNDS with shared weights, in which the query scales each relation's messages."""
-        _, count, arms, _ = shape = nodes.shape
-        source, target = edges
-        asker = target // (count * arms) * arms + target % arms
-        gain = self.modulate(query).view(-1, WIDTH).index_select(0, asker * RELATIONS + relations)
+    def _pass_messages(self, nodes: Tensor, query: Tensor, source: Tensor, target: Tensor, kinds: Tensor) -> Tensor:
+        """ROUNDS with shared weights, in which each of the B * A * RELATIONS `kinds` of message has its own gain."""
+        gain = self.modulate(query).view(-1, WIDTH).index_select(0, kinds)
+        shape, weight, bias = nodes.shape, self.update.weight, self.update.bias
         nodes = nodes.view(-1, WIDTH)
         for _ in range(ROUNDS):
-            heard = scatter(nodes.index_select(0, source) * gain, target, dim_size=len(nodes))
-            nodes = nodes + self.update(torch.cat([nodes, heard.clamp(-1, 1)], 1)).relu()
+            heard = scatter(nodes.index_select(0, source) * gain, target, dim_size=shape[:-1].numel())
+            nodes = nodes + linear(torch.cat([nodes, heard.clamp(-1, 1)], 1), weight, bias).relu_()
         return nodes.view(shape)
+
+
+def weighted(weights: Floats, poses: Floats) -> Floats:
+    """The mean (B, ...) of poses (B, RETRIEVED, ...) under `weights` (B, RETRIEVED)."""
+    return (weights[:, None] @ poses.reshape(*weights.shape, -1)).reshape(len(poses), *poses.shape[2:])
 
 
 def _level(square: Floats) -> Floats:

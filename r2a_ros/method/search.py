@@ -3,6 +3,7 @@
 Shapes: B queries, N candidates, A arms, C pose entries, J joints, H chunk steps, K knots.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,8 +22,12 @@ RETRIEVED = 8
 NOW, COMMAND, CHUNK = len(PAST) - 1, len(PAST), len(PAST) + 1
 """Places in a track: the measured past up to NOW, the last COMMAND, and the knots from CHUNK on."""
 TRACK = CHUNK + KNOTS
-NEAR_POSE, NEAR_GOAL, ANY_TASK = 40, 20, 12
-"""Seeds near the arms and near the chunk's end in the likeliest task, and near the arms in any task."""
+NEAR_POSE, NEAR_GOAL = 128, 32
+"""The pool: nodes of the likeliest task that are near the arms, and that lead to the chunk's end."""
+ALIKE, ANY_TASK = 40, 12
+"""The candidates: those of the pool that move most like the query, and those near the arms in any task."""
+NEAREST = 24
+"""This many of the ALIKE are the nearest to the arms, whatever the chunk, which may be wrong."""
 
 
 @dataclass(frozen=True)
@@ -62,29 +67,31 @@ class Candidates:
     prior: Floats
 
 
+def last_knot(graph: MotionGraph, length: int) -> int:
+    """The last step that the networks see of a chunk of `length`."""
+    return min(length - 1, graph.steps(HORIZON_S))
+
+
 def knot_steps(graph: MotionGraph, length: int) -> Indices:
     """The steps at which a chunk of `length` is sampled."""
-    last = min(length - 1, graph.steps(HORIZON_S))
-    return (np.arange(KNOTS) * last + (KNOTS - 1) // 2) // (KNOTS - 1)
+    return (np.arange(KNOTS) * last_knot(graph, length) + (KNOTS - 1) // 2) // (KNOTS - 1)
 
 
 def find_candidates(graph: MotionGraph, query: Query) -> Candidates:
     """Seeds the search, and cuts the seeds' motion and the edges among them out of the graph."""
     knots = knot_steps(graph, query.chunk.shape[1])
-    nodes = _seed(graph, query, int(knots[-1]))
-    fresh = np.ones(nodes.shape, bool)
-    fresh[:, 1:] = nodes[:, 1:] != nodes[:, :-1]
-    rows = np.arange(len(nodes))[:, None]
-
-    history = query.states.shape[1] - 1
+    rows, history = np.arange(len(query.seen))[:, None], query.states.shape[1] - 1
     past = -np.minimum(np.rint(PAST * history).astype(int), query.seen[:, None])
-    track = np.concatenate([query.states[rows, past - 1], query.commands[:, -1:], query.chunk[:, knots]], 1)
+    track = np.concatenate([query.states[rows, past - 1], query.commands[:, -1:], query.chunk.take(knots, 1)], 1)
+
+    nodes = _seed(graph, query)
+    fresh = _first_of_each(nodes)
     measured = graph.states.take(graph.frames(nodes, past[:, None]), 0)
-    commanded = graph.actions.take(graph.frames(nodes, np.append(-1, knots)), 0)
+    commanded = graph.actions.take(graph.frames(nodes, np.concatenate([[-1], knots])), 0)
 
     remembers = query.memory[:, :1] >= 0
     context = np.empty((len(nodes), 3), np.float32)
-    context[:, 0] = np.log(knots[-1] / graph.fps + 0.1)
+    context[:, 0] = math.log(knots[-1] / graph.fps + 0.1)
     context[:, 1] = np.minimum(query.seen / max(history, 1), 1)
     context[:, 2:] = remembers
     prior = np.empty((*nodes.shape, 4), np.float32)
@@ -98,22 +105,46 @@ def find_candidates(graph: MotionGraph, query: Query) -> Candidates:
     return Candidates(nodes, fresh, track, tracks, edges, relations, context, prior)
 
 
-def _seed(graph: MotionGraph, query: Query, last: int) -> Indices:
+def _seed(graph: MotionGraph, query: Query) -> Indices:
     """Sorted nodes (B, N). Those near the chunk's end are walked back to where the chunk would start."""
+    last, back = last_knot(graph, query.chunk.shape[1]), graph.steps(LOOK_BACK_S)
     timeline = np.concatenate([query.commands, query.chunk[:, : last + 1]], 1)
-    now, back = query.commands.shape[1] - 1, graph.steps(LOOK_BACK_S)
+    now = query.commands.shape[1] - 1
     here = graph.key(timeline[:, now], timeline[:, now - back])
     goal = graph.key(timeline[:, -1], timeline[:, -1 - back])
-    near_pose = np.empty((len(here), NEAR_POSE), np.intp)
-    near_goal = np.empty((len(here), NEAR_GOAL), np.intp)
+    pool = np.empty((len(here), NEAR_POSE + NEAR_GOAL), np.intp)
     likeliest = query.tasks.argmax(1)
     for task in set(likeliest.tolist()):
         rows = likeliest == task
-        near_pose[rows] = graph.nearest(here[rows], NEAR_POSE, task)
-        near_goal[rows] = graph.nearest(goal[rows], NEAR_GOAL, task)
-    memory = np.where(query.memory >= 0, query.memory, near_pose[:, :1])
-    seeds = [near_pose, graph.advance(near_goal, -1 - last), graph.nearest(here, ANY_TASK), memory]
-    return np.sort(np.concatenate(seeds, 1))
+        near_goal = graph.advance(graph.nearest(goal[rows], NEAR_GOAL, task), -1 - last)
+        pool[rows] = np.concatenate([graph.nearest(here[rows], NEAR_POSE, task), near_goal], 1)
+    offsets = np.array([[-1, -1 - min(back, seen), last // 3, last] for seen in query.seen.tolist()])
+    alike = _most_alike(graph, pool, offsets, timeline[np.arange(len(here))[:, None], now + 1 + offsets])
+    memory = np.where(query.memory >= 0, query.memory, pool[:, :1])
+    return np.sort(np.concatenate([alike, graph.nearest(here, ANY_TASK), memory], 1))
+
+
+def _most_alike(graph: MotionGraph, pool: Indices, offsets: Indices, poses: Floats) -> Indices:
+    """The ALIKE nodes of a pool (B, P) whose commands at `offsets` (B, T) best match `poses` (B, T, A, C).
+
+    Like the retriever, this compares places, and motion from the first offset, on a logarithmic scale.
+    One moment that is far off, as a spoiled chunk's end is, then does not outweigh the rest.
+    """
+    rows, order = np.arange(len(pool))[:, None], pool.argsort(kind="stable")
+    pool = pool[rows, order]
+    gap = graph.actions.take(graph.frames(pool, offsets[:, None]), 0) - poses[:, None]
+    both = np.concatenate([gap, gap[:, :, 1:] - gap[:, :, :1]], 2).reshape(-1, poses[0, 0].size)
+    unlike = np.log(np.einsum("ij,ij->i", both, both) + 0.01).reshape(*pool.shape, -1).sum(2)
+    unlike[order < NEAREST] = -np.inf
+    best = np.where(_first_of_each(pool), unlike, np.inf).argsort(kind="stable")[:, :ALIKE]
+    return pool[rows, best]
+
+
+def _first_of_each(nodes: Indices) -> np.ndarray:
+    """False where sorted nodes (B, N) repeat."""
+    first = np.ones(nodes.shape, bool)
+    first[:, 1:] = nodes[:, 1:] != nodes[:, :-1]
+    return first
 
 
 def _edges(graph: MotionGraph, nodes: Indices, fresh: np.ndarray) -> tuple[Indices, Indices]:
@@ -121,8 +152,8 @@ def _edges(graph: MotionGraph, nodes: Indices, fresh: np.ndarray) -> tuple[Indic
     apart = np.arange(len(nodes))[:, None] * (len(graph) + 1)
     present = (nodes + apart).ravel()
     wanted = (graph.neighbours.take(nodes, 0) + apart[..., None, None]).reshape(len(present), -1)
-    place = np.searchsorted(present, wanted)
+    place = present.searchsorted(wanted)
     found = np.flatnonzero((present.take(place, mode="clip") == wanted) & fresh.reshape(-1, 1))
     target, column = np.divmod(found, len(RELATION))
     arms = graph.coordinates.arms
-    return np.stack([place.take(found) * arms + target % arms, target]), RELATION[column]
+    return np.array([place.take(found) * arms + target % arms, target]), RELATION[column]

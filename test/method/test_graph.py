@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from r2a_ros.method import graph as graph_module
 from r2a_ros.method.coordinates import Coordinates, measure_scales
-from r2a_ros.method.graph import RELATION, SPANS, MotionGraph
-from r2a_ros.method.search import Query, find_candidates
+from r2a_ros.method.graph import LOOK_BACK_S, RELATION, SPANS, MotionGraph
+from r2a_ros.method.search import NEAREST, Query, find_candidates
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +64,27 @@ def test_candidates_carry_exactly_the_edges_among_them(graph):
     edges = zip(*found.edges, found.relations, strict=True)
     assert len(expected) > rows * count
     assert sorted((pairs[source], pairs[target], kind) for source, target, kind in edges) == sorted(expected)
+
+
+def query_at(graph, node, chunk=None):
+    """The node's own moment, with its demonstration's chunk or another."""
+    past, future = (
+        graph.actions[graph.frames(np.array([node]), steps)] for steps in (np.arange(-17, 0), np.arange(17))
+    )
+    tasks = np.eye(2)[graph.task[[node]]]
+    return Query(past, past, np.array([16]), future if chunk is None else chunk, tasks, np.full((1, 8), -1))
+
+
+def test_a_moment_is_found_among_many_that_stand_at_the_same_pose(build, make_demo):
+    demo = make_demo(0)
+    frames = np.r_[:20, [20] * 150, 20 : len(demo.states)]
+    graph = build([replace(demo, states=demo.states[frames], actions=demo.actions[frames])])
+    for node in graph.node_at[160:170]:
+        assert node in find_candidates(graph, query_at(graph, node)).nodes
+
+
+def test_a_wrong_chunk_does_not_crowd_out_the_nodes_nearest_to_the_arms(graph, monkeypatch):
+    monkeypatch.setattr(graph_module, "SLACK", 0)
+    query = query_at(graph, graph.node_at[30], graph.actions[None, 60:77])
+    key = graph.key(query.commands[:, -1], query.commands[:, -1 - graph.steps(LOOK_BACK_S)])
+    assert np.isin(graph.nearest(key, NEAREST, 0), find_candidates(graph, query).nodes).all()
