@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
+import gc
 import os
 import secrets
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import rclpy
@@ -94,7 +95,8 @@ class StackNode(LifecycleNode):
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
-            self.configure(resolve({key: self.get_parameter(key).value for key in self.parameter_names}))
+            with _kept_from_collection():
+                self.configure(resolve({key: self.get_parameter(key).value for key in self.parameter_names}))
         except Exception as error:  # rclpy would swallow it without a word.
             self.get_logger().error(str(error) if isinstance(error, R2AError) else traceback.format_exc())
             self.resources.close()
@@ -119,6 +121,7 @@ class StackNode(LifecycleNode):
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
         self.configured = False
         self.resources.close()
+        gc.unfreeze()
         return TransitionCallbackReturn.SUCCESS
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
@@ -142,6 +145,17 @@ class StackNode(LifecycleNode):
         if self.configured:
             return SetParametersResult(successful=False, reason="Deactivate the node and clean it up first.")
         return SetParametersResult(successful=True)
+
+
+@contextlib.contextmanager
+def _kept_from_collection() -> Iterator[None]:
+    """Hides what is loaded from the garbage collector, whose passes over it slow the start and later stall a tick."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def run_node(make: Callable[[], StackNode]) -> None:
