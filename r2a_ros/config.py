@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import pydantic
 import yaml
 
-from r2a_ros.errors import ConfigError, unknown
+from r2a_ros.errors import ConfigError, suggestion, unknown
 
 MAX_YAML_BYTES = 1_000_000
 
@@ -49,6 +49,8 @@ def find_config(kind: str, name_or_path: str | Path, folder: str) -> Path:
         return shipped[str(name_or_path)]
     path = Path(name_or_path).expanduser()
     if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise ConfigError(f"There is no file {path.absolute()}. Correct the {kind}'s path.")
         raise unknown(kind, str(name_or_path), [*shipped, "or the path of a YAML file"])
     return path
 
@@ -60,6 +62,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
             raise ConfigError(f"{path} is over {MAX_YAML_BYTES:,} bytes. Give a YAML configuration file.")
         with path.open("rb") as stream:
             content = yaml.load(stream, _Loader)
+    except yaml.reader.ReaderError as error:
+        raise ConfigError(f"{path} is not Unicode text. Save it as UTF-8.") from error
     except (OSError, yaml.YAMLError) as error:
         raise ConfigError(f"Cannot read {path}; correct it and try again: {error}") from error
     if not isinstance(content, dict):
@@ -76,6 +80,13 @@ def validate(schema: type[S], content: Any, source: object) -> S:
         for problem in error.errors():
             message = problem["msg"].removeprefix("Value error, ")
             if problem["type"] == "extra_forbidden":
-                message = "unknown key; check its spelling or remove it"
+                message = "unknown key; check its spelling or remove it."
+                message += suggestion(str(problem["loc"][-1]), _keys(schema))
             lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'top level'}: {message}")
         raise ConfigError("\n".join(lines)) from None
+
+
+def _keys(kind: Any) -> set[str]:
+    """The keys at every depth of a schema."""
+    fields = getattr(kind, "model_fields", {})
+    return set(fields).union(*map(_keys, (*get_args(kind), *(field.annotation for field in fields.values()))))

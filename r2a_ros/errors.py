@@ -32,9 +32,13 @@ class RobotError(R2AError):
     """The robot or the running stack did not do what was asked."""
 
 
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A question to append to a message, if another name among `choices` is close to this one."""
+    near = difflib.get_close_matches(name, set(choices) - {name}, n=1)
+    return f" Did you mean {near[0]!r}?" if near else ""
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> ConfigError:
     """The error for a name that is not one of `choices`, with the nearest one suggested."""
     choices = list(choices)
-    near = difflib.get_close_matches(name, choices, n=1)
-    hint = f" Did you mean {near[0]!r}?" if near else ""
-    return ConfigError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+    return ConfigError(f"Unknown {kind} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}.")

@@ -2,10 +2,15 @@
 
 import argparse
 import importlib
+import os
+import signal
 import sys
+import threading
+import traceback
 from collections.abc import Sequence
+from types import FrameType
 
-from r2a_ros.errors import R2AError
+from r2a_ros.errors import R2AError, unknown
 
 COMMANDS = {
     "demo": "start the nodes, run a shifted episode without and with R2A, and stop them",
@@ -25,24 +30,48 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one subcommand and returns the exit status."""
+    """Runs one subcommand and returns the exit status. Without `argv`, it has the process to itself."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="r2a", description="Retrieve to Act for ROS 2.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    if argv is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     try:
-        for name, summary in COMMANDS.items():
-            subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-            # Only the chosen command is imported, which keeps `r2a --help` instant.
-            if argv and argv[0] == name:
-                module = importlib.import_module(f"r2a_ros.cli.{name}")
-                module.add_arguments(subparser)
-                subparser.set_defaults(command=module.run)
-        args = parser.parse_args(argv)
-        return int(args.command(args))
-    except (R2AError, OSError) as error:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except R2AError as error:
         print(f"r2a: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        text = f"Cannot use {error.filename}: {error.strerror}. Check that path." if error.filename else error
+        print(f"r2a: {text}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("r2a: interrupted", file=sys.stderr)
         return 130
+    finally:
+        if argv is None:  # Unloading torch takes long enough for another Ctrl-C.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="r2a", description="Retrieve to Act for ROS 2.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    name, *arguments = argv or ["--help"]
+    if name in ("-h", "--help"):
+        parser.print_help()
+        return 0
+    if name not in COMMANDS:
+        parser.error(str(unknown("command", name, COMMANDS)))
+    # Only the chosen command is imported, which keeps `r2a --help` instant.
+    module = importlib.import_module(f"r2a_ros.cli.{name}")
+    module.add_arguments(commands.choices[name])
+    return int(module.run(commands.choices[name].parse_args(arguments)))
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Waits for an import to end, since libraries swallow a KeyboardInterrupt there or turn it into other errors."""
+    if not any(caller.f_code.co_filename.startswith("<frozen importlib") for caller, _ in traceback.walk_stack(frame)):
+        raise KeyboardInterrupt
+    again = threading.Timer(0.02, os.kill, (os.getpid(), number))
+    again.daemon = True
+    again.start()

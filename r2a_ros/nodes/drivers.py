@@ -1,7 +1,6 @@
 """Sends commands to the motors. The base class sends nothing, which is the dry run."""
 
 import errno
-import os
 import socket
 from collections.abc import Iterator
 
@@ -9,7 +8,7 @@ from sensor_msgs.msg import JointState
 
 from r2a_ros.control.messages import Command
 from r2a_ros.errors import RobotError
-from r2a_ros.nodes import topics
+from r2a_ros.nodes import network, topics
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.nodes.sensors import MOTOR, joint_names
 from r2a_ros.robot.rig import Rig
@@ -66,7 +65,7 @@ def _claim(namespace: str) -> socket.socket:
     """A lock on one arm that the kernel releases when this process ends. Nothing listens on it."""
     lock = socket.socket(socket.AF_UNIX)
     try:
-        lock.bind(f"\0r2a/{int(os.environ.get('ROS_DOMAIN_ID') or 0)}{namespace}"[:100])
+        lock.bind(f"\0r2a/{network.domain()}{namespace}"[:100])
     except OSError as error:
         lock.close()
         if error.errno != errno.EADDRINUSE:

@@ -11,6 +11,7 @@ from r2a_ros.errors import ConfigError
 from r2a_ros.parameters import resolve
 
 VARIABLE = "R2A_NETWORK"
+MAX_DOMAIN = 232
 
 
 def network() -> str:
@@ -18,8 +19,17 @@ def network() -> str:
     return str(resolve({"network": os.environ.get(VARIABLE, "local")})["network"])
 
 
+def domain() -> int:
+    """This process's ROS domain. ROS itself ends with a traceback for a wrong one."""
+    text = os.environ.get("ROS_DOMAIN_ID") or "0"
+    if not (text.strip().isdecimal() and int(text) <= MAX_DOMAIN):
+        raise ConfigError(f"ROS_DOMAIN_ID cannot be {text!r}. Choose from 0 to {MAX_DOMAIN}.")
+    return int(text)
+
+
 def configure_dds() -> None:
     """Call before `rclpy.init`."""
+    domain()
     variables = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
     # Kilted, with rclpy 9, renamed the variable and complains about the old one.
     renamed = any(int(each.version.partition(".")[0]) >= 9 for each in importlib.metadata.distributions(name="rclpy"))
@@ -36,8 +46,8 @@ def configure_dds() -> None:
 
 def unused_domain() -> int:
     """A ROS domain with no node on this machine, going by the port that a domain's first node takes."""
-    for domain in random.sample(range(50, 102), 52):
+    for number in random.sample(range(50, 102), 52):
         with socket.socket(type=socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
-            probe.bind(("127.0.0.1", 7410 + 250 * domain))
-            return domain
+            probe.bind(("127.0.0.1", 7410 + 250 * number))
+            return number
     raise ConfigError("No free ROS domain was found. Check that the loopback interface is up.")

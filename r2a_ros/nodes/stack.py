@@ -67,7 +67,9 @@ def parse_arguments(arguments: Iterable[str]) -> dict[str, str]:
     for argument in arguments:
         name, separator, value = argument.partition(":=")
         if not separator:
-            raise ConfigError(f"Write arguments as name:=value, such as mode:=shadow, not {argument!r}.")
+            raise ConfigError(
+                f"Write arguments as name:=value, such as mode:=shadow, not {argument!r}. Quote a value with spaces."
+            )
         given[name] = value
     return given
 
@@ -75,6 +77,7 @@ def parse_arguments(arguments: Iterable[str]) -> dict[str, str]:
 def processes(given: Mapping[str, Any]) -> list[Process]:
     """The nodes to start for these launch arguments. Raises R2AError before anything has started."""
     values, declared = resolve(given), declarations()
+    network.domain()
     if values["bag"]:
         values = _replay_defaults(values)
     if values["record"] and "bridge_node" in (values["nodes"] or "bridge_node"):
@@ -93,7 +96,7 @@ def processes(given: Mapping[str, Any]) -> list[Process]:
 
     result = []
     for name in dict.fromkeys(names):
-        command = [sys.executable, "-m", f"r2a_ros.nodes.{name.removesuffix('_node')}", "--ros-args"]
+        command = [sys.executable, "-m", "r2a_ros.nodes", name, "--ros-args"]
         changed = [key for key in declared.nodes[name].parameters if values[key] != declared.parameters[key].default]
         for key in changed:
             # ROS reads each value as YAML, where a bare `off` is false. JSON is YAML with quotes.

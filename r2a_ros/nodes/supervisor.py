@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO
 
 from r2a_ros.errors import RobotError
@@ -18,9 +19,10 @@ _PR_SET_PDEATHSIG = 1
 
 
 class Supervisor:
-    """The running nodes, by name."""
+    """The running nodes, by name. Nodes that write to a `log` are unattended, so the end of any is an error."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: IO[str] | None) -> None:
+        self._log = log
         self.running: dict[str, subprocess.Popen[bytes]] = {}
 
     def check(self) -> bool:
@@ -29,6 +31,9 @@ class Supervisor:
             if child.poll() is None:
                 continue
             del self.running[name]
+            if self._log:
+                last = "\n".join(Path(self._log.name).read_text(errors="replace").splitlines()[-5:])
+                raise RobotError(f"{name} ended with status {child.returncode}. {self._log.name} ends:\n{last}")
             if child.returncode == CONFIGURATION_FAILED:
                 raise RobotError(f"{name} could not start; its message says why.")
             if child.returncode == FINISHED:
@@ -60,7 +65,7 @@ class Supervisor:
 def supervise(processes: Sequence[Process], log: IO[str] | None = None) -> Iterator[Supervisor]:
     """Starts the nodes, and leaves none behind, however this process ends."""
     prctl = ctypes.CDLL(None).prctl
-    supervisor = Supervisor()
+    supervisor = Supervisor(log)
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in STOP_SIGNALS}
     try:
         for process in processes:

@@ -34,6 +34,7 @@ def test_text_reaches_ros_as_text():
         (["speed:=nan"], "0.05 to 1"),
         (["mode:=shaddow"], "Did you mean 'shadow'"),
         (["robot:=mobile-aloha"], "Did you mean 'mobile_aloha'"),
+        (["robot:=my_rig.yaml"], "There is no file /.*my_rig.yaml"),
         (["model:=nowhere"], "not a model folder"),
         (["nodes:=vla"], "vla_node"),
         (["robot:=mobile_aloha", "mode:=off"], "policy:=URL"),
@@ -46,3 +47,10 @@ def test_text_reaches_ros_as_text():
 def test_a_mistake_is_named_with_its_remedy(arguments, message):
     with pytest.raises(R2AError, match=message):
         commands(*arguments)
+
+
+@pytest.mark.parametrize("domain", ["lab", "-1", "233"])
+def test_a_wrong_domain_is_named(monkeypatch, domain):
+    monkeypatch.setenv("ROS_DOMAIN_ID", domain)
+    with pytest.raises(R2AError, match="0 to 232"):
+        commands()
