@@ -1,5 +1,6 @@
 """Runs ROS processes on a machine of their own: a network namespace with its own shared memory."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -32,7 +33,8 @@ def wait_for(condition, what="the condition"):
 
 class Machine:
     def __init__(self, folder):
-        self.folder, self.children, self.nodes = folder, [], {}
+        self.folder, self.children, self.nodes, self.closed = folder, [], {}, False
+        self.r2a_command = R2A
         self.environment = os.environ | {"ROS_DOMAIN_ID": "7", "ROS_HOME": str(folder)}
         self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PEERS), os.environ.get("PYTHONPATH")]))
         as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
@@ -58,7 +60,7 @@ class Machine:
         return self.start(sys.executable, PEERS / f"{name}.py", *arguments, **options)
 
     def start_r2a(self, *arguments):
-        return self.start(*R2A, *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return self.start(*self.r2a_command, *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def r2a(self, *arguments, status=0):
         """Runs a command to its end, checks its exit status, and returns what it printed."""
@@ -79,6 +81,7 @@ class Machine:
         return Observer(self.start_peer("observer", *arguments, stdout=subprocess.PIPE, text=True))
 
     def close(self):
+        self.closed = True
         for child in self.children:
             if child.poll() is None:
                 os.killpg(child.pid, signal.SIGKILL)
@@ -113,26 +116,43 @@ def ros():
     ensure_built()
 
 
-@pytest.fixture(scope="module")
-def make_machine(ros, tmp_path_factory):
+@pytest.fixture(scope="session")
+def new_machine(ros, tmp_path_factory):
     if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
         pytest.skip("unshare, nsenter and ip are needed to keep ROS off the network")
+    return lambda: Machine(tmp_path_factory.mktemp("machine"))
+
+
+@pytest.fixture
+def machine(new_machine):
+    with contextlib.closing(new_machine()) as machine:
+        yield machine
+
+
+@pytest.fixture(scope="module")
+def kept():
     machines = []
-
-    def make():
-        machines.append(Machine(tmp_path_factory.mktemp("machine")))
-        return machines[-1]
-
-    yield make
+    yield machines
     for machine in machines:
         machine.close()
 
 
 @pytest.fixture
-def machine(make_machine):
-    machine = make_machine()
-    yield machine
-    machine.close()
+def shared(kept, new_machine, attempt):
+    """`shared(start)` is the module's machine, which `start(machine)` sets up.
+
+    It is built anew after a failure or a stall, and after a test that had to spoil it has closed it.
+    """
+
+    def share(start):
+        if not kept or kept[-1].closed:
+            kept.append(new_machine())
+            start(kept[-1])
+        return kept[-1]
+
+    yield share
+    if kept and (attempt.failed or attempt.stalled()):
+        kept[-1].close()
 
 
 @pytest.fixture(scope="session")

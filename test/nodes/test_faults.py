@@ -22,25 +22,30 @@ cameras:
 """
 
 
-@pytest.fixture(scope="module")
-def stack(make_machine):
-    machine = make_machine()
+def start(machine):
     (machine.folder / "my rig.yaml").write_text(RIG)
     machine.arguments = {"robot": str(machine.folder / "my rig.yaml"), "policy": "python:waving:Waving"}
     machine.start_nodes(nodes="sim_node", camera_rate_hz=5)
     machine.start_nodes(nodes="vla_node,retriever_node,rectifier_node,bridge_node", **machine.arguments)
     machine.camera = machine.start_peer("camera", "/extra/compressed", "sim")
     machine.sees = machine.observer()
-    return machine
 
 
-def begin(stack, *options):
-    """Starts `r2a run`, and returns it once the arms are moving under the policy."""
-    stack.sees.status()
-    if stack.sees.heard["status"][-1]["phase"] == "fault":
+@pytest.fixture
+def stack(shared):
+    return shared(start)
+
+
+def make_ready(stack):
+    if stack.sees.status()["phase"] == "fault":
         stack.r2a("robot", "reset")
     stack.sees.status(obstacle="")
-    run = stack.start_r2a("run", "put the banana in the pot", "--timeout", "300", *options)
+
+
+def begin(stack):
+    """Starts `r2a run`, and returns it once the arms are moving under the policy."""
+    make_ready(stack)
+    run = stack.start_r2a("run", "put the banana in the pot", "--timeout", "300")
     began = stack.sees.status(phase="running", moving=True)
     while stack.sees.status(phase="running")["stamp"] < began["stamp"] + 0.6:
         pass
@@ -80,7 +85,7 @@ def test_a_killed_node_holds_and_rejoins_when_restarted(stack, wait, name, reaso
     assert "r2a robot reset" in stack.r2a("run", "again", status=1)
 
 
-def test_a_frozen_camera_holds_and_is_named(stack, wait):
+def test_a_frozen_camera_holds_and_the_half_minute_before_is_saved_without_recording(stack, wait):
     run = begin(stack)
     stack.camera.send_signal(signal.SIGSTOP)
     try:
@@ -89,8 +94,6 @@ def test_a_frozen_camera_holds_and_is_named(stack, wait):
         stack.camera.send_signal(signal.SIGCONT)
     assert_came_to_rest(stack, wait)
 
-
-def test_the_half_minute_before_a_fault_is_saved_without_recording(stack, wait):
     saved = wait(lambda: list(stack.folder.glob("r2a_faults/*_stale_image/metadata.yaml")))[0].parent
     statuses = [status for _, _, status in Bag(saved).read(["/r2a/status"])]
     assert statuses[-1].reason == "stale_image"
@@ -138,7 +141,7 @@ def test_a_signalled_bridge_brakes_before_it_exits(stack, wait, number):
 
 def test_a_killed_bridge_leaves_the_arms_where_they_are_and_a_whole_bag(stack, wait):
     bag = stack.folder / "killed"
-    stack.sees.status(obstacle="")
+    make_ready(stack)
     restart(stack, "bridge_node", record=str(bag))
     run = begin(stack)
     wait(lambda: "/r2a/corrected_chunk" in (bag / "metadata.yaml").read_text())
@@ -176,6 +179,7 @@ def test_deactivating_holds_and_parameters_change_only_while_unconfigured(stack,
 
 
 def test_check_names_a_wrong_topic_and_a_qos_mismatch(stack):
+    make_ready(stack)
     wrong = RIG.replace(", reliable: false", "").replace("/cam_high/", "/cam_top/")
     (stack.folder / "wrong.yaml").write_text(wrong)
     output = stack.r2a("check", "robot:=wrong.yaml", status=1)
@@ -190,3 +194,4 @@ def test_a_dry_run_sends_nothing(stack):
     commands = len(stack.sees.heard["command"])
     assert "time_limit" in stack.r2a("run", "hand over the baton", "--timeout", "2")
     assert len(stack.sees.heard["command"]) == commands
+    stack.close()

@@ -1,5 +1,6 @@
 """vla_node on a second machine, behind a slow cable and with a wrong clock."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -12,6 +13,12 @@ import pytest
 WRONG_CLOCK = ["env", "FAKETIME_FORCE_MONOTONIC_FIX=0", "faketime", "--exclude-monotonic", "-f", "+5"]
 
 
+@pytest.fixture
+def server(new_machine):
+    with contextlib.closing(new_machine()) as machine:
+        yield machine
+
+
 def connect(robot, server):
     ends = []
     for machine, end, address in zip((robot, server), socket.socketpair(type=socket.SOCK_SEQPACKET), "12", strict=True):
@@ -22,10 +29,10 @@ def connect(robot, server):
     return ends
 
 
-def test_tasks_finish_over_a_slow_link_and_cutting_it_holds(make_machine):
+def test_tasks_finish_over_a_slow_link_and_cutting_it_holds(machine, server):
     if not (shutil.which("faketime") and os.access("/dev/net/tun", os.W_OK)):
         pytest.skip("needs faketime and /dev/net/tun")
-    robot, server = make_machine(), make_machine()
+    robot = machine
     cable, _ = connect(robot, server)
     robot.start_nodes(nodes="sim_node,rectifier_node,retriever_node,bridge_node", network="lab", seed=1)
     server.start_nodes(WRONG_CLOCK, nodes="vla_node", network="lab")
