@@ -54,7 +54,7 @@ class PlayerNode(ClockedNode):
         self._given, self._loop = values["instruction"], values["loop"]
         if not (self._given or names.CONTROL in self._bag.types):
             self.get_logger().info("The bag holds no instruction. Give instruction:=TEXT, or use `r2a run`.")
-        self._paused = self._playing = False
+        self._paused = False
         self._instruction, self._episode = self._given, 0
         self._asked: Any = None
         self._waiting_for = {"bridge_node", *topics.NODE_OF.values()}
