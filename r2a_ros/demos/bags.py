@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -22,6 +23,10 @@ _INTERBOTIX = {
     "interbotix_xs_msgs/msg/JointGroupCommand": "string name\nfloat32[] cmd",
     "interbotix_xs_msgs/msg/JointSingleCommand": "string name\nfloat32 cmd",
 }
+
+
+class DamagedBagError(DataError):
+    """A bag cannot be parsed. The parser's own error is its cause."""
 
 
 class Configuration(Settings):
@@ -46,22 +51,27 @@ def typestore() -> Typestore:
 
 
 class Bag:
-    """A bag's folder or one of its files. `types` names the message type of each topic that has messages."""
+    """A bag's folder or one of its files. `types` and `counts` describe each topic that has messages."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         if not (self.path.is_file() or (self.path / "metadata.yaml").is_file()):
             raise DataError(f"{path} is not a bag. Give the folder that holds its metadata.yaml.")
-        with self._open() as reader:
+        with self._reporting_damage(), AnyReader([self.path], default_typestore=typestore()) as reader:
+            self._store = reader.typestore  # Parsing the bag's definitions is the slow part of opening it.
             self.types = {each.topic: each.msgtype for each in reader.connections if each.msgcount}
+            self.counts = {topic: each.msgcount for topic, each in reader.topics.items() if each.msgcount}
 
-    def read(self, topics: Iterable[str]) -> Iterator[tuple[str, float, Any]]:
-        """Each message's topic, the time when it was recorded, and the message, in order of that time."""
+    def read(self, topics: Iterable[str], start_s: float = 0) -> Iterator[tuple[str, float, Any]]:
+        """Each message's topic, the time when it was recorded, and the message, in order of that time.
+
+        Every call has a file handle of its own, so several may be under way at once.
+        """
         wanted = set(topics)
-        with self._open() as reader:
+        with self._reporting_damage(), Reader(self.path) as reader:
             if connections := [each for each in reader.connections if each.topic in wanted]:
-                for connection, time_ns, data in reader.messages(connections):
-                    yield connection.topic, time_ns * 1e-9, reader.deserialize(data, connection.msgtype)
+                for connection, time_ns, data in reader.messages(connections, max(int(start_s * 1e9), 0)):
+                    yield connection.topic, time_ns * 1e-9, self._store.deserialize_cdr(data, connection.msgtype)
 
     def require(self, *topics: str) -> None:
         """Raises DataError unless the bag has these topics."""
@@ -82,12 +92,11 @@ class Bag:
         return validate(Configuration, content, f"the configuration in {self.path}")
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[AnyReader]:
+    def _reporting_damage(self) -> Iterator[None]:
         try:
-            with AnyReader([self.path], default_typestore=typestore()) as reader:
-                yield reader
+            yield
         except Exception as error:  # The parsers underneath have no common error for a damaged file.
-            raise DataError(
+            raise DamagedBagError(
                 f"{self.path} is truncated or damaged ({error}). Copy it again, or mend it with `mcap recover` "
                 "and `ros2 bag reindex`."
             ) from error

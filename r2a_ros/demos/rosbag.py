@@ -5,16 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from rosbags.interfaces import Connection
-from rosbags.rosbag2 import Reader
 
 from r2a_ros.arrays import Floats, Image
 from r2a_ros.control import names
 from r2a_ros.demos import image_messages
-from r2a_ros.demos.bags import Bag, typestore
+from r2a_ros.demos.bags import Bag, DamagedBagError
 from r2a_ros.demos.images import to_rgb
 from r2a_ros.demos.recording import (
     MAX_GAP_S,
@@ -27,7 +24,7 @@ from r2a_ros.demos.recording import (
 )
 from r2a_ros.demos.runs import read_run
 from r2a_ros.demos.source import Colours, Source
-from r2a_ros.errors import ConfigError, DataError
+from r2a_ros.errors import ConfigError
 from r2a_ros.robot.gripper import load_calibration
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -44,26 +41,18 @@ def read_bag(path: Path, name: str, source: Source) -> Iterator[Recording | Skip
     """The episode in a bag's folder, or in one of its files; or each task that the bridge recorded there."""
     if source.action.keys:
         raise ConfigError("A bag's actions come from its Interbotix command topics. Remove `action: keys`.")
-    bag = attempt(name, _open, path)
-    if isinstance(bag, Skipped):
-        yield bag
-    elif names.CONTROL in bag.types:
-        yield from read_run(bag, name, lambda topic, times: partial(_images, path, topic, times, source.colours))
-    else:
-        yield attempt(name, _episode, path, name, source)
-
-
-def _open(path: Path) -> Bag:
     try:
-        return Bag(path)
-    except DataError as error:
-        raise BadEpisodeError(f"it is damaged or unreadable ({error.__cause__})") from error
+        bag = Bag(path)
+        if names.CONTROL in bag.types:
+            yield from read_run(bag, name, lambda topic, times: partial(_images, bag, topic, times, source.colours))
+        else:
+            yield attempt(name, _episode, bag, name, source)
+    except DamagedBagError as error:
+        yield Skipped(name, f"it is damaged or unreadable ({error.__cause__})")
 
 
-def _episode(path: Path, name: str, source: Source) -> Recording:
-    with Reader(path) as bag:
-        recorded = [each for each in bag.connections if each.msgcount]
-        measured, commanded = _read_joints(bag, recorded, source)
+def _episode(bag: Bag, name: str, source: Source) -> Recording:
+    measured, commanded = _read_joints(bag, source)
 
     # A frame is a message of the joint that reports most often, once every joint has reported.
     all_series = [series for joints in measured.values() for series in joints.values()]
@@ -77,7 +66,7 @@ def _episode(path: Path, name: str, source: Source) -> Recording:
 
     states: dict[str, Floats] = {}
     actions: dict[str, Floats] = {}
-    notes = [] if path.is_dir() else ["each bag file without its metadata.yaml is read as one episode"]
+    notes = [] if bag.path.is_dir() else ["each bag file without its metadata.yaml is read as one episode"]
     calibrated = False
     for topic, joints in sorted(measured.items()):
         namespace = topic.rpartition("/")[0]
@@ -109,36 +98,33 @@ def _episode(path: Path, name: str, source: Source) -> Recording:
         tuple(states),
         tuple(actions) if has_actions else (),
         times=times - times[0],
-        cameras=_cameras(path, recorded, received, source),
+        cameras=_cameras(bag, received, source),
         notes=list(dict.fromkeys(notes)),
     )
 
 
-def _read_joints(
-    bag: Reader, recorded: Sequence[Connection], source: Source
-) -> tuple[dict[str, Series], dict[str, Series]]:
+def _read_joints(bag: Bag, source: Source) -> tuple[dict[str, Series], dict[str, Series]]:
     """Measurements by topic, and commands by namespace."""
-    found = {each.topic for each in recorded if each.msgtype == _JOINT_STATE}
+    found = {topic for topic, kind in bag.types.items() if kind == _JOINT_STATE}
     followers = {topic for topic in found if not re.search("leader|master", topic)}
     topics = set(source.state.keys) or {t for t in followers if t.endswith("/joint_states")} or followers
     if not topics or not topics <= found:
         raise BadEpisodeError(f"it has no JointState messages on {', '.join(sorted(topics - found)) or 'any arm'}")
     namespaces = {topic.rpartition("/")[0]: topic for topic in topics}
-    commands = [c for c in recorded if c.msgtype in _COMMANDS and c.topic.rpartition("/commands/")[0] in namespaces]
-    connections = [each for each in recorded if each.topic in topics] + commands
-    for each in connections:
-        check_shape(each.topic, (each.msgcount, 1))
+    commands = {t for t, kind in bag.types.items() if kind in _COMMANDS and t.rpartition("/commands/")[0] in namespaces}
+    for topic in topics | commands:
+        check_shape(topic, (bag.counts[topic], 1))
 
     measured: dict[str, Series] = defaultdict(lambda: defaultdict(list))
     commanded: dict[str, Series] = defaultdict(lambda: defaultdict(list))
-    for connection, time, message in _messages(bag, connections):
-        if connection.msgtype == _JOINT_STATE:
-            joints, stamp = measured[connection.topic], message.header.stamp
+    for topic, time, message in bag.read(topics | commands):
+        if topic in topics:
+            joints, stamp = measured[topic], message.header.stamp
             for joint, value in zip(message.name, message.position.tolist(), strict=False):
                 joints[joint].append((time, value, stamp.sec + stamp.nanosec * 1e-9))
-            check_shape(connection.topic, (1, len(joints)))
+            check_shape(topic, (1, len(joints)))
             continue
-        namespace = connection.topic.rpartition("/commands/")[0]
+        namespace = topic.rpartition("/commands/")[0]
         if np.ndim(message.cmd) == 0:
             commanded[namespace][message.name].append((time, message.cmd))
         elif message.name in ("arm", "all"):
@@ -148,13 +134,6 @@ def _read_joints(
     if not (measured := {topic: joints for topic, joints in measured.items() if joints}):
         raise BadEpisodeError("its joint states hold no positions")
     return measured, commanded
-
-
-def _messages(
-    bag: Reader, connections: Sequence[Connection], start_s: float = 0
-) -> Iterator[tuple[Connection, float, Any]]:
-    for connection, time_ns, data in bag.messages(connections, start=max(int(start_s * 1e9), 0)):
-        yield connection, time_ns * 1e-9, typestore().deserialize_cdr(data, connection.msgtype)
 
 
 def _measurement(joint: str, series: list[tuple[float, ...]], received: Floats, times: Floats) -> Floats:
@@ -175,29 +154,25 @@ def _command(series: list[tuple[float, ...]] | None, measured: Floats, received:
     return np.where(latest >= 0, values[latest], following)
 
 
-def _cameras(path: Path, recorded: Sequence[Connection], received: Floats, source: Source) -> dict[str, Camera]:
+def _cameras(bag: Bag, received: Floats, source: Source) -> dict[str, Camera]:
     """Colour topics by their first telling word, raw before compressed; and those that the source names."""
     topics: dict[str, str] = {}
-    for topic in sorted(each.topic for each in recorded if each.msgtype in _IMAGES):
+    for topic in sorted(topic for topic, kind in bag.types.items() if kind in _IMAGES):
         if topic in source.cameras.values():
             topics[topic] = topic
         elif not re.search("depth|infra", topic, re.IGNORECASE):
             words = re.sub(r"/(camera|color|rgb|compressed|image\w*)\b", "", topic).strip("/")
             topics.setdefault(words.split("/")[0] or "camera", topic)
-    return {name: partial(_images, path, topic, received, source.colours) for name, topic in topics.items()}
+    return {name: partial(_images, bag, topic, received, source.colours) for name, topic in topics.items()}
 
 
-def _images(
-    path: Path, topic: str, received: Floats, colours: Colours | None, frames: Sequence[int]
-) -> Iterator[Image]:
+def _images(bag: Bag, topic: str, received: Floats, colours: Colours | None, frames: Sequence[int]) -> Iterator[Image]:
     """The last picture to arrive before each frame, or the first of all."""
-    with Reader(path) as bag:
-        connections = [each for each in bag.connections if each.topic == topic]
-        messages = _messages(bag, connections, received[frames[0]] - _MAX_IMAGE_AGE_S)
-        current = upcoming = next(messages, None)
-        for time in received[list(frames)]:
-            while upcoming and upcoming[1] <= time:
-                current, upcoming = upcoming, next(messages, None)
-            if not current or abs(current[1] - time) > _MAX_IMAGE_AGE_S:
-                raise ValueError(f"{topic} has no picture near {time - received[0]:.1f} s")
-            yield to_rgb(image_messages.to_rgb(current[2], f"{topic} in {path.name}"), colours)
+    messages = bag.read([topic], received[frames[0]] - _MAX_IMAGE_AGE_S)
+    current = upcoming = next(messages, None)
+    for time in received[list(frames)]:
+        while upcoming and upcoming[1] <= time:
+            current, upcoming = upcoming, next(messages, None)
+        if not current or abs(current[1] - time) > _MAX_IMAGE_AGE_S:
+            raise ValueError(f"{topic} has no picture near {time - received[0]:.1f} s")
+        yield to_rgb(image_messages.to_rgb(current[2], f"{topic} in {bag.path.name}"), colours)

@@ -93,3 +93,13 @@ def test_unsound_bags_are_skipped_with_their_reasons(samples, storage, monkeypat
     expected = ["damaged", "over the limit", "not finite", "gap of 6.1 s", "no JointState"]
     assert all(part in each.reason for part, each in zip(expected, corpus.skipped, strict=True))
     assert [len(each.states) for each in corpus.demonstrations] == [30]
+
+
+def test_a_bag_that_opens_but_holds_a_damaged_message_is_skipped(samples):
+    (samples.folder / "set").mkdir()
+    bags = [samples.bag(f"set/{name}", ramp(samples, list(np.arange(30) / 10))) for name in "ab"]
+    with closing(sqlite3.connect(bags[0] / "a.db3")) as database, database:
+        database.execute("UPDATE messages SET data = substr(data, 1, 20) WHERE id = 15")
+    corpus = load_demonstrations([samples.folder / "set"], PAIR, "wave")
+    assert ["damaged" in each.reason for each in corpus.skipped] == [True]
+    assert len(corpus.demonstrations) == 1
