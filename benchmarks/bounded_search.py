@@ -13,11 +13,14 @@ from r2a_ros import Corrector
 from r2a_ros.method import guide, search
 from r2a_ros.method.store import read_model
 
+SHARE = 0.3
+"""The share of queries that are compared. A whole-graph pass is slow, and this spreads them over more episodes."""
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("--queries", type=int, default=100)
+    parser.add_argument("--queries", type=int, default=200)
     args = parser.parse_args()
     model, rng = read_model(args.model)[1], np.random.default_rng(0)
     corrector, call = Corrector(model), guide.Guide.__call__
@@ -25,6 +28,8 @@ def main():
 
     def both(self, query):
         bounded = call(self, query)
+        if rng.random() > SHARE:
+            return bounded
         with mock.patch.object(search, "_seed", lambda graph, *_: np.arange(len(graph))[None]):
             whole = call(self, query)
         kept.append(whole.weights[np.isin(whole.nodes, search.find_candidates(self.graph, query).nodes)].sum())

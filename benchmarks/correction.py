@@ -52,7 +52,7 @@ def milliseconds(function, *arguments):
     return 1000 * (time.process_time() - start)
 
 
-def time_corrections(corrector, model, rng, count=1000):
+def time_corrections(corrector, model, rng, count):
     """The time of a correction at every tenth step of new demonstrations."""
     times = []
     while len(times) < count:
@@ -66,11 +66,27 @@ def time_corrections(corrector, model, rng, count=1000):
     return times
 
 
-def time_baseline(nodes, rng):
+def time_baseline(rows, norms):
     """The fastest plain search: one matrix-vector product against stored norms, and a partial sort."""
+    return [milliseconds(lambda q: np.argpartition(norms - 2 * (rows @ q), 8), row) for row in rows[:10]]
+
+
+def time_in_turns(corrector, first, model, nodes, rng):
+    """Its corrections, the `first` size's and the baseline, in turns, so that a change of speed reaches all three."""
     rows = rng.random((nodes, BASELINE_WIDTH), np.float32)
-    norms = np.einsum("ij,ij->i", rows, rows)
-    return [milliseconds(lambda q: np.argpartition(norms - 2 * (rows @ q), 8), row) for row in rows[:50]]
+    norms, ours, firsts, baseline = np.einsum("ij,ij->i", rows, rows), [], [], []
+    for _ in range(10):
+        ours += time_corrections(corrector, model, rng, 100)
+        firsts += time_corrections(first, model, rng, 50) if first else []
+        baseline += time_baseline(rows, norms)
+    return ours, firsts or ours, baseline
+
+
+def time_build(model, count, rng):
+    """The seconds to build the graph of `count` demonstrations."""
+    sources = itertools.islice(itertools.cycle(model.demonstrations), count)
+    large = replace(model, demonstrations=[displaced(model, demo, rng) for demo in sources])
+    return min(milliseconds(getattr, Corrector(large), "graph") for _ in range(2)) / 1000
 
 
 def time_rectifier(model, rng):
@@ -95,17 +111,21 @@ def main():
     model, rng = read_model(args.model)[1], np.random.default_rng(0)
     Corrector(model).warm_up()
 
-    print("    nodes  demonstrations  build s  p50 ms  p99 ms  baseline ms  p50/baseline")
+    print("    nodes  demonstrations  build s  p50 ms  p99 ms  baseline ms  p50/baseline  p50/first")
+    first = None
     for nodes in args.nodes:
         large = grown(model, nodes, rng)
         corrector = Corrector(large)
         build_s = milliseconds(corrector.warm_up, True, False) / 1000
-        p50, p99 = np.percentile(time_corrections(corrector, model, rng), [50, 99])
-        baseline = np.median(time_baseline(nodes, rng))
+        ours, firsts, brute_force = time_in_turns(corrector, first, model, nodes, rng)
+        (p50, p99), baseline = np.percentile(ours, [50, 99]), np.median(brute_force)
         print(
             f"{nodes:9,}{len(large.demonstrations):16,}{build_s:9.1f}{p50:8.2f}{p99:8.2f}"
-            f"{baseline:13.2f}{p50 / baseline:14.2f}"
+            f"{baseline:13.2f}{p50 / baseline:14.2f}{p50 / np.median(firsts):11.2f}"
         )
+        first = first or corrector
+    usual_s, large_s = time_build(model, 500, rng), time_build(model, 5000, rng)
+    print(f"graph: {usual_s:.2f} s for 500 demonstrations, {large_s:.2f} s for 5,000, or {large_s / usual_s:.1f}×")
     print(f"rectify: p50 {np.median(time_rectifier(model, rng)):.0f} ms")
 
 

@@ -19,18 +19,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=3)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        with running(played_stack(folder, CAMERA_HZ)[1].values()) as (supervisor, client):
-            client.wait_until_ready(120)
-            pids = {name: child.pid for name, child in supervisor.running.items() if name.endswith("_node")}
-            began, used_s = time.monotonic(), sum(map(cpu_seconds, pids.values()))
-            print(f"{'minutes':>8}" + "".join(f"{name:>16}" for name in pids))
-            rows, endings = [], Counter()
-            for result in episodes(client, 60 * args.minutes):
-                endings[result.reason] += 1
-                rows.append([(time.monotonic() - began) / 60, *map(megabytes, pids.values())])
-                print(f"{rows[-1][0]:8.1f}" + "".join(f"{size:13.1f} MB" for size in rows[-1][1:]), flush=True)
-            share = (sum(map(cpu_seconds, pids.values())) - used_s) / (time.monotonic() - began)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(played_stack(folder, CAMERA_HZ)[1].values()) as (supervisor, client),
+    ):
+        client.wait_until_ready(120)
+        pids = {name: child.pid for name, child in supervisor.running.items() if name.endswith("_node")}
+        began, used_s = time.monotonic(), sum(map(cpu_seconds, pids.values()))
+        print(f"{'minutes':>8}" + "".join(f"{name:>16}" for name in pids))
+        rows, endings = [], Counter()
+        for result in episodes(client, 60 * args.minutes):
+            endings[result.reason] += 1
+            rows.append([(time.monotonic() - began) / 60, *map(megabytes, pids.values())])
+            print(f"{rows[-1][0]:8.1f}" + "".join(f"{size:13.1f} MB" for size in rows[-1][1:]), flush=True)
+        share = (sum(map(cpu_seconds, pids.values())) - used_s) / (time.monotonic() - began)
     # The black box and the allocators fill up first, so the trend is that of the later half.
     later = np.array(rows[len(rows) // 2 :])
     if len(later) > 1:

@@ -1,6 +1,7 @@
 """Measures what `r2a serve` adds to a policy call: a loopback round trip to a policy that takes no time.
 
-Client and server share this process, so the CPU time is that of both.
+Client and server share this process, so the CPU time is that of both. The large case has ten times the
+demonstrations and chunks ten times as long. `correct` alone, on the same chunks, stands beside each.
 """
 
 import contextlib
@@ -8,9 +9,11 @@ import threading
 import time
 
 import numpy as np
+from correction import grown, milliseconds
 
 from r2a_ros.config import share_path
 from r2a_ros.method.corrector import Corrector
+from r2a_ros.method.store import read_model
 from r2a_ros.policies.conventions import load_conventions
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation
@@ -24,14 +27,19 @@ CALLS, STEPS = 200, 25
 
 
 class Sway:
+    length = 50
+
     def infer(self, observation):
-        return observation.state + np.random.default_rng().normal(0, 0.002, (50, 14))
+        return observation.state + np.random.default_rng().normal(0, 0.002, (self.length, 14))
 
 
-def main():
-    corrector = Corrector.load(share_path("models", "aloha_sim"))
+def measure(corrector):
     robot, instruction = corrector.robot, corrector.instructions[0]
     corrector.reset(instruction)
+    corrector.observe(start := corrector.starts[0])
+    chunks = (Sway().infer(Observation(start, {}, instruction)) for _ in range(CALLS))
+    alone = np.median([milliseconds(corrector.correct, chunk) for chunk in chunks])
+    print(f"{len(corrector.graph):,} nodes and {Sway.length} steps: `correct` takes {alone:.1f} ms")
     for protocol, kind, size in (("openpi", OpenpiServer, (224, 224)), ("gr00t", Gr00tServer, (480, 640))):
         translator = Translator(robot, load_conventions(protocol, robot))
         settings = SessionSettings(np.ones(len(robot.joints)), STEPS)
@@ -48,7 +56,15 @@ def main():
                 seconds.append([time.perf_counter(), time.process_time()] - before)
         server.stop()
         wall, cpu = np.median(seconds, axis=0) * 1000
-        print(f"{protocol}, {len(images)} images of {size}: median {wall:.1f} ms, of which {cpu:.1f} ms CPU")
+        print(f"  {protocol}, {len(images)} images of {size}: median {wall:.1f} ms, of which {cpu:.1f} ms CPU")
+
+
+def main():
+    model = read_model(share_path("models", "aloha_sim"))[1]
+    usual = Corrector(model)
+    measure(usual)
+    Sway.length *= 10
+    measure(Corrector(grown(model, 10 * len(usual.graph), np.random.default_rng(0))))
 
 
 if __name__ == "__main__":
