@@ -65,7 +65,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"{path} is not Unicode text. Save it as UTF-8.") from error
     except (OSError, yaml.YAMLError) as error:
-        raise ConfigError(f"Cannot read {path}; correct it and try again: {error}") from error
+        raise ConfigError(f"Cannot read {path}; correct it, with plain spaces and no tabs: {error}") from error
     if not isinstance(content, dict):
         raise ConfigError(f"{path} must hold 'key: value' lines.")
     return content
