@@ -52,7 +52,10 @@ def test_imports_point_down_and_only_nodes_import_ros():
     assert not wrong
 
 
-@pytest.mark.parametrize(("module", "heavy"), [("r2a_ros.cli.main", "numpy"), ("r2a_ros.nodes.stack", "torch")])
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [("r2a_ros.cli.main", "numpy"), ("r2a_ros.nodes.process", "pydantic"), ("r2a_ros.nodes.stack", "torch")],
+)
 def test_light_modules_stay_light(module, heavy):
     subprocess.run([sys.executable, "-c", f"import sys, {module}; sys.exit({heavy!r} in sys.modules)"], check=True)
 

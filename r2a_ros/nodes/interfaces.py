@@ -38,7 +38,6 @@ def ensure_built() -> None:
             _build(share_path("r2a_msgs"))
             stamp.write(_digest())
     importlib.invalidate_caches()
-    preload()
 
 
 def preload() -> None:

@@ -8,6 +8,7 @@ import socket
 
 from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError
+from r2a_ros.nodes.interfaces import preload
 from r2a_ros.parameters import resolve
 
 VARIABLE = "R2A_NETWORK"
@@ -28,8 +29,9 @@ def domain() -> int:
 
 
 def configure_dds() -> None:
-    """Call before `rclpy.init`."""
+    """Chooses the transports and loads the messages' type support. Call before `rclpy.init`."""
     domain()
+    preload()
     variables = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
     # Kilted, with rclpy 9, renamed the variable and complains about the old one.
     renamed = any(int(each.version.partition(".")[0]) >= 9 for each in importlib.metadata.distributions(name="rclpy"))
