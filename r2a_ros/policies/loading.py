@@ -16,7 +16,7 @@ from r2a_ros.policies.gr00t import Gr00tClient
 from r2a_ros.policies.openpi import OpenpiClient
 from r2a_ros.policies.stablevla import StableVlaClient
 from r2a_ros.policies.translation import Translator
-from r2a_ros.policies.urls import TOKEN_VARIABLE, address, kind_of, redact
+from r2a_ros.policies.urls import STAND_INS, TOKEN_VARIABLE, address, kind_of, redact
 from r2a_ros.robot.description import Robot
 
 
@@ -53,7 +53,7 @@ def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> Man
     else:
         from r2a_ros.policies.stand_in import StandInPolicy
 
-        make = partial(_in_process, StandInPolicy.load, share_path("models", "demo_policy"))
+        make = partial(_in_process, StandInPolicy.load, share_path("models", "demo_policy"), STAND_INS[url.lower()])
     return ManagedPolicy(redact(url), make, translator, token, threaded=kind != "demo")
 
 

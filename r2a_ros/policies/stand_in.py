@@ -1,4 +1,4 @@
-"""A small frozen policy that stands in for a VLA in the simulation, on a CPU."""
+"""Small frozen policies that stand in for a VLA in the simulation, on a CPU."""
 
 import json
 from pathlib import Path
@@ -23,21 +23,26 @@ class StandInManifest(Settings):
     columns: tuple[str, ...]
     grippers: tuple[str, ...]
 
+    def network(self, kind: str) -> StandInNetwork:
+        """An untrained network for these cameras and columns."""
+        return StandInNetwork(kind, len(self.cameras), [name in self.grippers for name in self.columns])
+
 
 class StandInPolicy(Policy):
-    """Answers with 50 absolute targets, 20 ms apart. It keeps no memory between observations."""
+    """Answers with 50 targets, 20 ms apart. It keeps no memory, and samples alike in every episode."""
 
     def __init__(self, manifest: StandInManifest, network: StandInNetwork) -> None:
         self._manifest, self._network = manifest, network.eval()
         self._grippers = [manifest.columns.index(name) for name in manifest.grippers]
+        self.reset()
 
     @classmethod
-    def load(cls, path: Path) -> "StandInPolicy":
-        """The policy that `save` wrote to the folder `path`."""
+    def load(cls, path: Path, kind: str) -> "StandInPolicy":
+        """The policy of this kind that `save` wrote to the folder `path`."""
         try:
             manifest = validate(StandInManifest, json.loads((path / "policy.json").read_bytes()), "policy.json")
-            network = StandInNetwork(len(manifest.cameras), len(manifest.columns))
-            network.load_state_dict(safetensors.torch.load_file(path / "policy.safetensors"))
+            network = manifest.network(kind)
+            network.load_state_dict(safetensors.torch.load_file(path / f"{kind}.safetensors"))
         except (OSError, ValueError, RuntimeError, ConfigError, safetensors.SafetensorError) as error:
             raise ModelError(
                 f"Cannot load the stand-in policy in {path}. Restore it or run scripts/build_models: {error}"
@@ -45,12 +50,17 @@ class StandInPolicy(Policy):
         return cls(manifest, network)
 
     def save(self, path: Path) -> None:
-        """Writes policy.json and policy.safetensors into the folder `path`."""
+        """Writes policy.json and KIND.safetensors into the folder `path`."""
         path.mkdir(parents=True, exist_ok=True)
         weights = {name: tensor.contiguous() for name, tensor in self._network.state_dict().items()}
-        (path / "policy.partial").write_bytes(safetensors.torch.save(weights))
-        (path / "policy.partial").replace(path / "policy.safetensors")
+        partial = path / f"{self._network.kind}.partial"
+        partial.write_bytes(safetensors.torch.save(weights))
+        partial.replace(partial.with_suffix(".safetensors"))
         (path / "policy.json").write_text(self._manifest.model_dump_json(indent=2) + "\n")
+
+    def reset(self) -> None:
+        """Starts the sampling noise afresh, so that methods meet the same policy."""
+        self._noise = torch.Generator().manual_seed(0)
 
     def infer(self, observation: Observation) -> Floats:
         """A chunk (50, 14)."""
@@ -67,7 +77,8 @@ class StandInPolicy(Policy):
         torch.set_num_threads(1)
         try:
             with torch.inference_mode():
-                chunk = self._network(images[None], state[None], hash_words(observation.instruction)[None])[0].numpy()
+                words = hash_words(observation.instruction)
+                chunk = self._network(images[None], state[None], words[None], self._noise)[0].numpy()
         finally:
             torch.set_num_threads(threads)
         chunk[:, self._grippers] = chunk[:, self._grippers].clip(0, 1)

@@ -1,4 +1,4 @@
-"""The stand-in policy's network: camera images, joint state and an instruction in, a chunk of targets out.
+"""The stand-in policies' networks: camera images, joint state and an instruction in, a chunk of targets out.
 
 A network this small would copy the joint state and ignore the images, so the images reach the actions
 only through seven supervised numbers, the landmarks: where the named item is, where it is to be released,
@@ -29,6 +29,10 @@ _PATCH = 4
 _CHANNELS = 32
 _WIDTH = 384
 _CONTROL_POINTS = 11
+_POINT_UNIT = 0.3
+_FLOW_UNIT = 0.05
+"""The size of the noise that a flow starts from, in radians."""
+_FLOW_STEPS = 5
 
 
 def shrink(images: Sequence[Image]) -> Tensor:
@@ -112,8 +116,10 @@ class Mover(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self, is_gripper: Sequence[bool]) -> None:
         super().__init__()
+        columns = len(is_gripper)
+        self.is_gripper = torch.tensor(is_gripper)
         self.text = _text_encoder()
         self.entry = nn.Linear(columns + LANDMARKS + _TEXT, _WIDTH)
         self.blocks = nn.ModuleList(
@@ -126,24 +132,76 @@ class Mover(nn.Module):
         self.register_buffer("mean", torch.zeros(columns + LANDMARKS))
         self.register_buffer("spread", torch.ones(columns + LANDMARKS))
 
-    def forward(self, state: Tensor, landmarks: Tensor, words: Tensor) -> Tensor:
+    def forward(self, state: Tensor, landmarks: Tensor, words: Tensor, noise: torch.Generator) -> Tensor:
         """Chunks (B, 50, columns) from states (B, columns) and the locator's landmarks."""
+        return self._plan(state, landmarks, words)[0]
+
+    def loss(self, state: Tensor, landmarks: Tensor, words: Tensor, truth: Tensor) -> Tensor:
+        """How far it is from imitating the chunks `truth`."""
+        return _miss(self._plan(state, landmarks, words)[0], truth)
+
+    def _origin(self, state: Tensor) -> Tensor:
+        return self.mean[: state.shape[1]]
+
+    def _plan(self, state: Tensor, landmarks: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
         given = torch.cat([state, landmarks[:, :-1], landmarks[:, -1:].sigmoid()], 1)
         hidden = self.entry(torch.cat([(given - self.mean) / self.spread, self.text(words)], 1))
         for block in self.blocks:
             hidden = hidden + block(hidden)
         points = self.exit(hidden).view(len(state), _CONTROL_POINTS, -1)
-        return self.basis @ points * 0.3 + self.mean[: state.shape[1]]
+        return self.basis @ points * _POINT_UNIT + self._origin(state), hidden
+
+
+class RelativeMover(Mover):
+    """Gives the arm joints' targets as changes from their measured values."""
+
+    def _origin(self, state: Tensor) -> Tensor:
+        return torch.where(self.is_gripper, super()._origin(state), state)[:, None]
+
+
+class FlowMover(Mover):
+    """Samples each chunk, by flow matching from noise around the plan to what demonstrations do about it."""
+
+    def __init__(self, is_gripper: Sequence[bool]) -> None:
+        super().__init__(is_gripper)
+        self.flow = _perceptron(_WIDTH + self.exit.out_features + 1, 256, self.exit.out_features)
+        self._fit = torch.linalg.pinv(self.basis)
+
+    def forward(self, state: Tensor, landmarks: Tensor, words: Tensor, noise: torch.Generator) -> Tensor:
+        plan, hidden = self._plan(state, landmarks, words)
+        points = torch.randn(len(state), self.exit.out_features, generator=noise)
+        for step in range(_FLOW_STEPS):
+            time = torch.full((len(state), 1), step / _FLOW_STEPS)
+            points += (self._destination(hidden, points, time) - points) / (_FLOW_STEPS - step)
+        return plan + self.basis @ points.view(len(state), _CONTROL_POINTS, -1) * _FLOW_UNIT
+
+    def loss(self, state: Tensor, landmarks: Tensor, words: Tensor, truth: Tensor) -> Tensor:
+        plan, hidden = self._plan(state, landmarks, words)
+        points = (self._fit @ (truth - plan.detach())).flatten(1) / _FLOW_UNIT
+        time = torch.rand(len(state), 1)
+        guess = self._destination(hidden.detach(), torch.lerp(torch.randn_like(points), points, time), time)
+        return _miss(plan, truth) + _FLOW_UNIT * nn.functional.smooth_l1_loss(guess, points)
+
+    def _destination(self, hidden: Tensor, points: Tensor, time: Tensor) -> Tensor:
+        return self.flow(torch.cat([nn.functional.layer_norm(hidden, [_WIDTH]), points, 4 * time - 2], 1))
+
+
+MOVERS = {"absolute": Mover, "relative": RelativeMover, "flow": FlowMover}
+
+
+def _miss(chunk: Tensor, truth: Tensor) -> Tensor:
+    return nn.functional.smooth_l1_loss(chunk, truth, beta=0.01)
 
 
 class StandInNetwork(nn.Module):
-    """The two halves, which are trained one after the other."""
+    """The two halves, which are trained one after the other. `kind` is a key of MOVERS."""
 
-    def __init__(self, cameras: int, columns: int) -> None:
+    def __init__(self, kind: str, cameras: int, is_gripper: Sequence[bool]) -> None:
         super().__init__()
+        self.kind = kind
         self.locator = Locator(cameras)
-        self.mover = Mover(columns)
+        self.mover = MOVERS[kind](is_gripper)
 
-    def forward(self, images: Tensor, state: Tensor, words: Tensor) -> Tensor:
+    def forward(self, images: Tensor, state: Tensor, words: Tensor, noise: torch.Generator) -> Tensor:
         """Chunks (B, 50, columns)."""
-        return self.mover(state, self.locator(images, words)[0], words)
+        return self.mover(state, self.locator(images, words)[0], words, noise)

@@ -7,8 +7,10 @@ from r2a_ros.errors import ConfigError
 
 TOKEN_VARIABLE = "R2A_POLICY_TOKEN"
 PORTS = {"openpi": 8000, "gr00t": 5555, "stablevla": 8777}
+STAND_INS = {"demo": "absolute", "demo:relative": "relative", "demo:flow": "flow"}
+"""The kind of each stand-in policy, by its URL."""
 FORMS = (
-    "demo",
+    *STAND_INS,
     *(f"{kind}://HOST:PORT" for kind in PORTS),
     "lerobot:PATH_OR_HUB_ID",
     "python:MODULE:FACTORY",
@@ -23,7 +25,8 @@ def redact(url: str) -> str:
 def kind_of(url: str) -> str:
     """The kind of policy at `url`, such as `demo` or `openpi`."""
     kind, _, rest = url.strip().partition(":")
-    if (kind.lower(), bool(rest)) not in {(form.partition(":")[0], ":" in form) for form in FORMS}:
+    others = {form.partition(":")[0] for form in FORMS if form not in STAND_INS}
+    if url.strip().lower() not in STAND_INS and not (rest and kind.lower() in others):
         raise ConfigError(f"{redact(url)!r} is not a policy URL. Use one of: {', '.join(FORMS)}.")
     return kind.lower()
 

@@ -1,4 +1,4 @@
-"""Trains the stand-in policy by imitation. Every input and label comes from the demonstrations alone."""
+"""Trains the stand-in policies by imitation. Every input and label comes from the demonstrations alone."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from r2a_ros.policies.stand_in import StandInManifest, StandInPolicy
 from r2a_ros.policies.stand_in_network import (
     HORIZON,
     LANDMARK_UNIT,
+    MOVERS,
     Locator,
     Mover,
-    StandInNetwork,
     hash_words,
     shrink,
 )
@@ -93,7 +93,24 @@ def _drop_words(words: Tensor) -> Tensor:
     return torch.where(kept.sum(1, keepdim=True) >= 0.75 * words.sum(1, keepdim=True), kept, words)
 
 
-def fit_locator(locator: Locator, views: Views, steps: int) -> None:
+def _draw(images: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
+    return torch.empty(*images.shape[:2], 1, 1, channels).uniform_(low, high)
+
+
+def vary_brightness(images: Tensor) -> Tensor:
+    """Images (B, cameras, height, width, 3), each a little brighter or darker."""
+    return images.mul_(_draw(images, 0.85, 1.15))
+
+
+def jitter_colours(images: Tensor) -> Tensor:
+    """The same, with the brightness, contrast, saturation and tint varied about as VLAs' trainers do."""
+    grey, saturation, contrast = images.mean(-1, keepdim=True), _draw(images, 0.5, 1.5), _draw(images, 0.6, 1.4)
+    offset = grey * ((1 - saturation) * contrast) + grey.mean((2, 3), keepdim=True) * (1 - contrast)
+    gain = _draw(images, 0.7, 1.3) * _draw(images, 0.95, 1.05, 3)
+    return images.mul_(saturation * contrast).add_(offset).mul_(gain).clamp_(0, 255)
+
+
+def fit_locator(locator: Locator, views: Views, steps: int, augment: Callable[[Tensor], Tensor]) -> None:
     """Teaches the locator the landmarks, with most weight where precision decides the grasp."""
     chances = 1.0 + 2.0 * views.before_grasp
     bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # Elsewhere it is slower than float32.
@@ -108,9 +125,9 @@ def fit_locator(locator: Locator, views: Views, steps: int) -> None:
 
     def loss() -> Tensor:
         rows = next(batches)
-        brightness = torch.empty(len(rows), len(CAMERAS), 1, 1, 1).uniform_(0.85, 1.15)
+        images = augment(views.images[rows].float())
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            found, attention = locator(views.images[rows].float().mul_(brightness), _drop_words(views.words[rows]))
+            found, attention = locator(images, _drop_words(views.words[rows]))
         truth = views.landmarks[rows]
         errors = nn.functional.smooth_l1_loss(found[:, :6], truth[:, :6], reduction="none", beta=0.02)
         item = (errors[:, :3].sum(1) * torch.where(views.before_grasp[rows], 1.0, 0.25)).mean()
@@ -150,8 +167,7 @@ def fit_mover(mover: Mover, demonstrations: Sequence[Demonstration], found: Tens
         state += torch.randn_like(state) * torch.rand(len(runs), 1) * _STATE_NOISE
         landmarks = found[first_view[runs] + now // IMAGE_PERIOD]
         landmarks += torch.randn_like(landmarks) * 0.02
-        chunk = mover(state, landmarks, _drop_words(words[runs]))
-        return nn.functional.smooth_l1_loss(chunk, actions[first_step[runs, None] + ahead], beta=0.01)
+        return mover.loss(state, landmarks, _drop_words(words[runs]), actions[first_step[runs, None] + ahead])
 
     _optimise("Mover", mover, loss, steps, 2e-3)
 
@@ -159,13 +175,15 @@ def fit_mover(mover: Mover, demonstrations: Sequence[Demonstration], found: Tens
 def train_stand_in(
     robot: Robot,
     demonstrations: Sequence[Demonstration],
+    kind: str,
     locator_steps: int = 6_000,
     mover_steps: int = 14_000,
 ) -> StandInPolicy:
-    """A policy that imitates `demonstrations`."""
-    torch.manual_seed(0)
-    network = StandInNetwork(len(CAMERAS), len(robot.state))
+    """A policy that imitates `demonstrations`. Each kind has its own seed, and `relative` strong augmentation."""
+    torch.manual_seed(list(MOVERS).index(kind))
+    manifest = StandInManifest(cameras=CAMERAS, columns=robot.state, grippers=robot.grippers)
+    network = manifest.network(kind)
     views = collect_views(robot, demonstrations)
-    fit_locator(network.locator, views, locator_steps)
+    fit_locator(network.locator, views, locator_steps, jitter_colours if kind == "relative" else vary_brightness)
     fit_mover(network.mover, demonstrations, locate(network.locator, views), mover_steps)
-    return StandInPolicy(StandInManifest(cameras=CAMERAS, columns=robot.state, grippers=robot.grippers), network)
+    return StandInPolicy(manifest, network)

@@ -1,4 +1,4 @@
-"""The first half of scripts/build_models: records the experts and trains the stand-in policy on them.
+"""The first half of scripts/build_models: records the experts and trains the stand-in policies on them.
 
 python -m r2a_ros.sim.rebuild
 """
@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from r2a_ros.config import share_path
 from r2a_ros.demos.loading import load_demonstrations
+from r2a_ros.policies.stand_in_network import MOVERS
 from r2a_ros.sim.imitation import train_stand_in
 from r2a_ros.sim.recording import record_episode
 from r2a_ros.sim.simulation import Simulation
@@ -44,7 +45,8 @@ def main() -> None:
     paths = record_demonstrations(simulation, share_path("runs", "demonstrations"), EPISODES)
     simulation.close()
     demonstrations = load_demonstrations(paths, simulation.robot).demonstrations
-    train_stand_in(simulation.robot, demonstrations).save(share_path("models", "demo_policy"))
+    for kind in MOVERS:
+        train_stand_in(simulation.robot, demonstrations, kind).save(share_path("models", "demo_policy"))
 
 
 if __name__ == "__main__":

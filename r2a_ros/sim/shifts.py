@@ -17,6 +17,7 @@ SHIFTS = ("none", "camera", "start", "language", "light", "background", "noise",
 STRENGTHS = (1, 2, 3, 4, 5)
 
 _WORKSPACE_MIDDLE = np.array([0.35, 0.0, 0.0])
+_BLUR_PIXELS = 3.5
 _SHIFTED_FIELDS = ("cam_pos", "cam_quat", "light_dir", "light_diffuse", "geom_rgba", "geom_matid")
 
 
@@ -58,10 +59,13 @@ class Appearance:
         """The image as the noise shift leaves it: blurred, fogged and grainy."""
         if not self._noise:
             return image
-        fog = 0.08 * self._noise
-        blurred = cv2.GaussianBlur(image, (0, 0), 1.5 * self._noise)
-        grain = self._rng.standard_normal(image.shape[:2], np.float32)[..., None] * (5 * self._noise)
-        return np.clip(blurred * np.float32(1 - fog) + (200 * fog + grain), 0, 255).astype(np.uint8)
+        fog, size = 0.1 * self._noise, image.shape[1::-1]
+        # A blur this wide looks the same from a quarter of the pixels, which is far cheaper.
+        small = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        blurred = cv2.resize(cv2.GaussianBlur(small, (0, 0), 0.5 * _BLUR_PIXELS * self._noise), size)
+        cv2.setRNGSeed(int(self._rng.integers(2**31)))
+        grain = cv2.randn(np.empty(image.shape[:2], np.float32), 200 * fog, 5 * self._noise)
+        return cv2.addWeighted(blurred, 1 - fog, cv2.merge([grain] * 3), 1, 0, dtype=cv2.CV_8U)
 
     def _move_camera(self, name: str, strength: int) -> None:
         """Swings a camera around the workspace by 2 degrees a step, and draws it back by 2% a step."""

@@ -1,5 +1,7 @@
 """A Mobile ALOHA at a table, stepped at the robot's 50 Hz."""
 
+import math
+
 import mujoco
 import numpy as np
 
@@ -11,12 +13,13 @@ from r2a_ros.sim.cameras import CAMERAS, HEIGHT, WIDTH, Cameras
 from r2a_ros.sim.layout import Layout, sample_layout
 from r2a_ros.sim.scene import FINGER_CLOSED, FINGER_OPEN, build_model
 from r2a_ros.sim.shifts import Appearance, check_shift
-from r2a_ros.sim.tasks import TASKS
+from r2a_ros.sim.tasks import TASKS, touching
 
 __all__ = ["CAMERAS", "Simulation"]
 
 _SUCCESS_STEPS = 10
 """A task counts as done once its goal has held for this many steps in a row."""
+_REACHED_M, _LIFTED_M = 0.1, 0.06
 _START_SCATTER = 0.06
 _START_SHIFT = 0.3
 """Radians that each arm starts from its usual pose (norm over its joints), per step of strength."""
@@ -42,6 +45,7 @@ class Simulation:
         self._limits[:, self._grippers] = [[0], [1]]
         mounts = [self.model.body(f"{arm.name}_base").id for arm in self.robot.arms]
         self._on_arm = np.isin(self.model.body_rootid[self.model.geom_bodyid], mounts)
+        self._pads = [self.model.geom(f"{arm.name}_finger_left_pad").id for arm in self.robot.arms]
         self._body_positions = self.model.body_pos.copy()
         self.reset(next(iter(TASKS)), 0)
 
@@ -53,13 +57,14 @@ class Simulation:
             raise ConfigError(f"A seed is a whole number from 0 up, not {seed}.")
         check_shift(shift, strength)
         self._task, self._steps_achieved = TASKS[task], 0
+        self._reached = self._lifted = False
         streams = np.random.SeedSequence([seed, list(TASKS).index(task)]).spawn(3)
         for_layout, for_start, for_appearance = map(np.random.default_rng, streams)
 
         mujoco.mj_resetData(self.model, self.data)
         self._appearance.reset(shift, strength, for_appearance)
         clutter = strength if shift == "layout" else 0
-        self._arrange(sample_layout(for_layout, self._task.item, 0.015 * clutter, clutter))
+        self._arrange(sample_layout(for_layout, self._task.item, 0.025 * clutter, clutter))
         self._choose_start(for_start, _START_SHIFT * strength if shift == "start" else 0.0)
         return self._task.rewordings[strength - 1] if shift == "language" else self._task.instruction
 
@@ -68,6 +73,12 @@ class Simulation:
         self.data.ctrl = self._to_joints(action)
         mujoco.mj_step(self.model, self.data, self._substeps)
         self._steps_achieved = self._steps_achieved + 1 if self._task.achieved(self.data) else 0
+        if not self._lifted:
+            item = self.data.body(self._task.item).xpos
+            self._lifted = item[2] > _LIFTED_M
+            self._reached = self._reached or any(
+                math.dist(item, self.data.geom_xpos[pad]) < _REACHED_M for pad in self._pads
+            )
 
     @property
     def state(self) -> Floats:
@@ -80,6 +91,14 @@ class Simulation:
     def success(self) -> bool:
         """Whether the task's goal has held for the last 0.2 s."""
         return self._steps_achieved >= _SUCCESS_STEPS
+
+    @property
+    def failure(self) -> str:
+        """How far an episode came that has not succeeded."""
+        if not self._lifted:
+            return "missed grasp" if self._reached else "never reached"
+        under_way = any("finger" in body or body == "drawer" for body in touching(self.data, self._task.item))
+        return "unfinished" if under_way else "dropped"
 
     def snapshot(self) -> Floats:
         """This moment of the episode, for `render` to draw later if it is needed."""

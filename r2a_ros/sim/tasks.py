@@ -23,7 +23,7 @@ class Task:
     rewordings: tuple[str, ...]
 
 
-def _touching(data: mujoco.MjData, item: str) -> set[str]:
+def touching(data: mujoco.MjData, item: str) -> set[str]:
     """The bodies in contact with `item`."""
     pairs = data.model.geom_bodyid[data.contact.geom]
     own = data.body(item).id
@@ -36,8 +36,8 @@ def _rests_in(data: mujoco.MjData, item: str, container: str, radius: float) -> 
         np.linalg.norm(offset[:2]) < radius
         and offset[2] < 0.045
         and np.linalg.norm(data.joint(item).qvel[:3]) < _RESTING_SPEED
-        and container in (touching := _touching(data, item))
-        and touching <= {container, "cabinet"}
+        and container in (bodies := touching(data, item))
+        and bodies <= {container, "cabinet"}
     )
 
 
@@ -51,7 +51,7 @@ def _cube_shut_in_drawer(data: mujoco.MjData) -> bool:
 
 def _baton_in_left_hand(data: mujoco.MjData) -> bool:
     lifted = data.body("baton").xpos[2] > 0.08
-    return lifted and _touching(data, "baton") == {"left_finger_left", "left_finger_right"}
+    return lifted and touching(data, "baton") == {"left_finger_left", "left_finger_right"}
 
 
 TASKS = {

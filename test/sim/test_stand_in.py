@@ -12,7 +12,7 @@ from r2a_ros.demos.loading import load_demonstrations
 from r2a_ros.errors import ModelError, PolicyError
 from r2a_ros.policies.policy import Observation
 from r2a_ros.policies.stand_in import StandInPolicy
-from r2a_ros.policies.stand_in_network import shrink
+from r2a_ros.policies.stand_in_network import MOVERS, shrink
 from r2a_ros.robot.description import load_robot
 from r2a_ros.sim.imitation import landmarks_of, train_stand_in
 from r2a_ros.sim.rebuild import FIRST_SEED, record_demonstrations
@@ -35,7 +35,7 @@ def demonstrations(folder):
 
 @pytest.fixture(scope="module")
 def policy():
-    return StandInPolicy.load(SHIPPED)
+    return StandInPolicy.load(SHIPPED, "absolute")
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,8 @@ def test_landmarks_from_the_joints_match_the_scene(simulation, demonstrations):
     assert landmarks[grasp, 6] == 0 and landmarks[-1, 6] == 1
 
 
-def test_training_learns_and_survives_saving(simulation, demonstrations, seen, tmp_path):
+@pytest.mark.parametrize("kind", MOVERS)
+def test_training_learns_and_survives_saving(simulation, demonstrations, seen, tmp_path, kind):
     def error(policy):
         asked = [(each, step) for each in demonstrations for step in (50, 150)]
         chunks = [
@@ -74,10 +75,11 @@ def test_training_learns_and_survives_saving(simulation, demonstrations, seen, t
         ]
         return np.abs(np.array(chunks) - [each.actions[step : step + 50] for each, step in asked]).mean()
 
-    untrained, trained = (train_stand_in(simulation.robot, demonstrations, *steps) for steps in ((1, 1), (3, 80)))
+    untrained, trained = (train_stand_in(simulation.robot, demonstrations, kind, *steps) for steps in ((1, 1), (3, 80)))
     assert error(trained) < 0.5 * error(untrained)
     trained.save(tmp_path)
-    assert StandInPolicy.load(tmp_path).infer(seen) == pytest.approx(trained.infer(seen), abs=1e-5)
+    trained.reset()
+    assert StandInPolicy.load(tmp_path, kind).infer(seen) == pytest.approx(trained.infer(seen), abs=1e-5)
 
 
 @settings(max_examples=25)
@@ -97,6 +99,13 @@ def test_the_chunk_follows_both_the_images_and_the_instruction(simulation, polic
         assert np.abs(policy.infer(other) - policy.infer(seen)).max() > 0.1
 
 
+def test_the_flow_policy_samples_anew_on_each_call_and_alike_in_each_episode(seen):
+    policy = StandInPolicy.load(SHIPPED, "flow")
+    first, second = policy.infer(seen), policy.infer(seen)
+    policy.reset()
+    assert np.abs(first - second).max() > 0.005 and np.array_equal(policy.infer(seen), first)
+
+
 def test_another_robots_observation_is_refused(policy, seen):
     with pytest.raises(PolicyError, match="cam_low"):
         policy.infer(Observation(seen.state, {"cam_high": seen.images["cam_high"]}, ""))
@@ -104,9 +113,9 @@ def test_another_robots_observation_is_refused(policy, seen):
         policy.infer(Observation(seen.state[:7], seen.images, ""))
 
 
-@pytest.mark.parametrize("name", ["policy.json", "policy.safetensors"])
+@pytest.mark.parametrize("name", ["policy.json", "flow.safetensors"])
 def test_a_damaged_policy_says_how_to_rebuild_it(tmp_path, name):
     copy = shutil.copytree(SHIPPED, tmp_path / "policy")
     (copy / name).write_bytes((copy / name).read_bytes()[:100])
     with pytest.raises(ModelError, match="scripts/build_models"):
-        StandInPolicy.load(copy)
+        StandInPolicy.load(copy, "flow")
