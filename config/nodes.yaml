@@ -7,14 +7,14 @@ nodes:
   player_node:
     parameters: [robot, bag, rate, loop, instruction]
   vla_node:
-    parameters: [robot, model, mode, policy, policy_config, policy_rate_hz]
+    parameters: [robot, model, mode, align, policy, policy_config, policy_rate_hz]
   rectifier_node:
     parameters: [robot, model, mode]
   retriever_node:
-    parameters: [robot, model, mode, retry]
+    parameters: [robot, model, mode, retry, auto_end]
   bridge_node:
-    parameters: [robot, model, mode, retry, policy, policy_config, policy_rate_hz, record, bag, dry_run, speed,
-                 episode_timeout_s, command_rate_hz, query_period_s,
+    parameters: [robot, model, mode, align, retry, auto_end, policy, policy_config, policy_rate_hz, record, bag,
+                 dry_run, speed, episode_timeout_s, command_rate_hz, query_period_s,
                  joint_timeout_s, image_timeout_s, reply_timeout_s, warm_up_timeout_s, node_timeout_s,
                  tracking_error_rad, tracking_timeout_s, base_speed_m_s, base_turn_rad_s]
 
@@ -39,9 +39,15 @@ parameters:
     default: correct
     choices: [correct, shadow, "off"]
     description: "`shadow` runs the policy uncorrected and publishes what R2A would have done; `off` leaves R2A out."
+  align:
+    default: true
+    description: Whether a moved camera, other light, new surfaces and rewording are undone for the policy, in `correct` mode.
   retry:
     default: true
     description: Whether an arm that has missed a grasp tries again nearby, in `correct` mode.
+  auto_end:
+    default: true
+    description: Whether an episode ends once the policy has finished or stalled, in `correct` mode.
   network:
     default: local
     choices: [local, lab]

@@ -15,3 +15,9 @@ float32[] actions
 
 # Why there are no actions, when the source failed.
 string error
+
+# From the policy: what was undone in the observation that it was given, such as "cam_high: camera, light".
+string[] aligned
+
+# From the retriever: finished or stalled, to end the episode.
+string verdict

@@ -3,6 +3,9 @@ uint64 episode
 builtin_interfaces/Time stamp
 string instruction
 
+# The episode's: correct, shadow or off. Only in the first is this aligned for the policy.
+string mode
+
 # The answer to a warm-up is checked and thrown away.
 bool warm_up
 

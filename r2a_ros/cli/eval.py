@@ -3,7 +3,6 @@
 import argparse
 import os
 import time
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="of none, camera, start, language, light, background, noise and layout (default all)",
     )
-    add("--methods", type=_names, metavar="A,B", help="of policy, start, knn and r2a (default all)")
+    add("--methods", type=_names, metavar="A,B", help="of policy, start, knn, paper and r2a (default all)")
     add("--strength", type=int, metavar="1..5", help="one strength for every shift (default each in turn)")
     add(
         "--delay",
@@ -37,14 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="the simulated time that each chunk takes to arrive (default 0.14)",
     )
-    add("--policy", default="demo", metavar="URL", help="the frozen policy (default demo, the stand-in)")
+    add("--policy", default="demo", metavar="URL", help="the frozen policy (default demo, a stand-in)")
     add("--policy-config", metavar="NAME|FILE", help="the policy's conventions")
     add("--model", type=Path, metavar="DIR", help="the R2A model (default the shipped aloha_sim)")
     add(
         "--jobs",
         type=int,
         metavar="N",
-        help="processes (default one a core for demo, and 1 for other policies)",
+        help="processes (default one a core for a stand-in, and 1 for other policies)",
     )
     add("--json", type=Path, metavar="FILE", help="also write every episode's outcome here")
     add("--resume", action="store_true", help="keep the outcomes in the --json file, and run only the others")
@@ -54,11 +53,11 @@ def run(args: argparse.Namespace) -> int:
     """Runs the trials and prints the table."""
     from tqdm import tqdm
 
-    from r2a_ros.evaluation.summary import read_outcomes, to_table, write_outcomes
+    from r2a_ros.evaluation.summary import read_outcomes, summarize, write_outcomes
     from r2a_ros.evaluation.trials import METHODS, plan_trials
     from r2a_ros.evaluation.workers import Subject, run_trials
     from r2a_ros.method.store import read_manifest
-    from r2a_ros.policies.urls import redact
+    from r2a_ros.policies.urls import kind_of, redact
     from r2a_ros.sim.shifts import SHIFTS
 
     shifts = SHIFTS if args.shifts is None else args.shifts
@@ -67,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
     model = args.model or share_path("models", "aloha_sim")
     corrected = set(methods) != {"policy"}
     # Another policy may keep an episode's state on its server, or fill the memory with one copy.
-    jobs = args.jobs if args.jobs is not None else len(os.sched_getaffinity(0)) if args.policy == "demo" else 1
+    stand_in = kind_of(args.policy) == "demo"
+    jobs = args.jobs if args.jobs is not None else len(os.sched_getaffinity(0)) if stand_in else 1
     if jobs < 1:
         raise ConfigError(f"--jobs must be 1 or more, not {jobs}.")
     if args.resume and not args.json:
@@ -97,10 +97,6 @@ def run(args: argparse.Namespace) -> int:
         if outcomes := [known[trial] for trial in trials if trial in known]:
             if args.json:
                 write_outcomes(args.json, list(known.values()), subject)
-            print(f"Policy: {'the stand-in, not a VLA' if args.policy == 'demo' else redact(args.policy)}")
-            print(to_table(outcomes))
-            if "policy" in methods and corrected:
-                print("In brackets: episodes won and lost against the policy alone, in the same scenes.")
-            if failures := Counter(outcome.reason for outcome in outcomes if not outcome.success):
-                print("Failures:", ", ".join(f"{count} {reason}" for reason, count in failures.most_common()))
+            print(f"Policy: {redact(args.policy)}{', a stand-in and not a VLA' if stand_in else ''}")
+            print(summarize(outcomes))
     return 0

@@ -36,11 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="move to a demonstrated start first (default: if the robot has geometry or is simulated)",
     )
+    parser.add_argument("--no-align", action="store_true", help="give the policy images and instructions as they come")
 
 
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
+    from r2a_ros.method.aligner import Aligner
     from r2a_ros.method.corrector import Corrector
     from r2a_ros.method.store import read_manifest
     from r2a_ros.policies.conventions import load_conventions
@@ -79,6 +81,7 @@ def run(args: argparse.Namespace) -> int:
             mirrors=kind == protocol and not args.client_config,
             instruction=args.instruction or (manifest.instructions[0] if len(manifest.instructions) == 1 else ""),
             token=read_token("R2A_SERVE_TOKEN"),
+            aligner=None if args.no_align else Aligner.load(args.model),
         )
         try:
             server = (Gr00tServer if protocol == "gr00t" else OpenpiServer)(proxy, args.host, args.port)

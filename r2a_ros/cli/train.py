@@ -50,11 +50,12 @@ def read_demonstrations(
 
 
 def run(args: argparse.Namespace) -> int:
-    from r2a_ros.method.store import check_destination, write_model
+    from r2a_ros.method.store import Model, check_destination, write_model
     from r2a_ros.policies.loading import load_policy
     from r2a_ros.policies.urls import redact
     from r2a_ros.robot.description import load_robot
     from r2a_ros.training.corpus import MIN_DEMONSTRATIONS, require_learnable
+    from r2a_ros.training.views import describe_views, with_views
 
     if args.policy_config and not args.policy:
         raise ConfigError("--policy-config describes a policy. Give its URL with --policy too.")
@@ -67,6 +68,7 @@ def run(args: argparse.Namespace) -> int:
             cleanup.callback(policy.close)
         demonstrations = read_demonstrations(args, robot)
         require_learnable(robot, demonstrations)
+        views = with_views(Model(robot, demonstrations, {})).weights
 
         from r2a_ros.training.replay import replay
         from r2a_ros.training.train import train
@@ -75,8 +77,10 @@ def run(args: argparse.Namespace) -> int:
         if policy:
             proposals = replay(policy, f"{redact(args.policy)} {args.policy_config}", robot, demonstrations)
     model, report = train(robot, demonstrations, proposals, args.seed)
+    model.weights.update(views)
     manifest = write_model(out, model)
     print(report)
+    print(describe_views(model))
     if len(demonstrations) < MIN_DEMONSTRATIONS * len(manifest.instructions):
         print(f"Note: each wording is a task, and some have fewer than {MIN_DEMONSTRATIONS} demonstrations.")
     print(f"Wrote {out}: {len(demonstrations)} demonstrations of {len(manifest.instructions)} task(s).")

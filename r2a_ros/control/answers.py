@@ -6,7 +6,7 @@ import numpy as np
 
 from r2a_ros.arrays import Floats
 from r2a_ros.control.chunks import resampled
-from r2a_ros.control.messages import Goal
+from r2a_ros.control.messages import Goal, Reason
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.kinematics import named_pose
 from r2a_ros.robot.planning import plan_path
@@ -16,20 +16,26 @@ if TYPE_CHECKING:
 
 
 class Follower:
-    """Keeps a corrector, and each episode's `recovery`, in step with the command loop's queries."""
+    """Keeps a corrector, and each episode's `recovery` and ending, in step with the command loop's queries.
 
-    def __init__(self, corrector: "Corrector", retry: bool = True) -> None:
-        self.corrector, self._retry = corrector, retry
+    `verdict` is why the last chunk should end the episode, if it should.
+    """
+
+    def __init__(self, corrector: "Corrector", retry: bool = True, end: bool = True) -> None:
+        self.corrector, self._retry, self._end = corrector, retry, end
+        self.verdict: Reason | None = None
         self._run: tuple[int, bool] | None = None
 
     def observe(self, episode: int, warm_up: bool, instruction: str, states: Floats, commands: Floats) -> None:
         """Takes one query's history. A warm-up leaves no trace in the episode that follows it."""
         if self._run != (episode, warm_up):
             self.corrector.reset(instruction)
-            self._run, self.recovery = (episode, warm_up), self.corrector.recovery()
+            self._run = episode, warm_up
+            self.recovery, self._ending = self.corrector.recovery(), self.corrector.ending()
         for state, command in zip(states.astype(np.float32), commands.astype(np.float32), strict=True):
             self.corrector.observe(state, command)
             self.recovery.observe(state, command)
+        self._ending.observe(commands.astype(np.float32))
 
     def correct(self, actions: Floats, period_s: float) -> tuple[Floats, "Correction"]:
         """The corrected actions at the policy's rate, and the correction at the demonstrations'.
@@ -39,9 +45,11 @@ class Follower:
         """
         stride = 1 / (self.corrector.fps * period_s)
         chunk = resampled(actions, stride, int(np.ceil(len(actions) / stride - 1e-6)))
-        correction = self.corrector.correct(chunk)
+        correction, self.verdict = self.corrector.correct(chunk), None
         if self._retry and (retry := self.recovery.take_over(correction.actions)) is not None:
             return resampled(retry, 1 / stride, len(actions)), correction
+        if self._end:
+            self.verdict = self._ending.judge(correction.actions, correction.progress, correction.confidence)
         return actions + resampled(correction.actions - chunk, 1 / stride, len(actions)), correction
 
 

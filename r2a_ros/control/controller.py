@@ -19,7 +19,7 @@ from r2a_ros.control.anchor import Anchor
 from r2a_ros.control.chunks import checked_actions
 from r2a_ros.control.episode import Episode, needed_sources
 from r2a_ros.control.guard import Guard
-from r2a_ros.control.messages import Chunk, Command, Goal, Hold, Mode, Phase, Reason, Source, Tick
+from r2a_ros.control.messages import VERDICTS, Chunk, Command, Goal, Hold, Mode, Phase, Reason, Source, Tick
 from r2a_ros.control.settings import ControlSettings
 from r2a_ros.control.timeline import Timeline
 from r2a_ros.control.watchdog import Watchdog
@@ -73,6 +73,11 @@ class Controller:
         """Whether commands are still being sent, as they are while braking after an episode."""
         return self._sending
 
+    @property
+    def awaits_confirmation(self) -> bool:
+        """Whether the last task ended by itself, and may still be reported done."""
+        return self.last_hold is not None and self.last_hold.reason in VERDICTS
+
     def obstacle(self, now: float, goal: Goal, mode: Mode) -> str:
         """Why such an episode cannot start now, or an empty string."""
         if self.fault:
@@ -94,7 +99,8 @@ class Controller:
 
     def hold(self, hold: Hold) -> None:
         """Ends the episode: the arms brake, the grippers stay as they are and the base stops."""
-        if self.fault or not (self.episode or hold.reason.is_fault):
+        confirms = hold.reason is Reason.DONE and self.awaits_confirmation
+        if self.fault or not (self.episode or hold.reason.is_fault or confirms):
             return
         if self.episode:
             self.episode.hold, self.episode = hold, None
@@ -138,6 +144,8 @@ class Controller:
             episode.enter(Phase.MOVING if episode.mode is Mode.CORRECT else Phase.RUNNING)
         elif not len(actions):
             self._arrive(episode)
+        elif chunk.verdict in VERDICTS:
+            self.hold(Hold(Reason(chunk.verdict), VERDICTS[Reason(chunk.verdict)]))
         else:
             episode.pending, episode.has_chunk = None, True
             if episode.phase is Phase.RUNNING:

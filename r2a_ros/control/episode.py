@@ -34,7 +34,7 @@ class Episode:
         history_fps: float,
     ) -> None:
         self.number, self.goal, self.instruction, self.mode = number, goal, instruction, mode
-        self.timeout_s = timeout_s
+        self.timeout_s, self.query_period_s = timeout_s, settings.query_period_s
         self.phase = Phase.WARMING_UP if goal is Goal.TASK else Phase.MOVING
         self.paused = False
         self.hold: Hold | None = None
@@ -90,7 +90,7 @@ class Episode:
             return True
         settings = self._settings
         lead_s = (max(self.latencies_s, default=0.0) + RAMP_S + settings.period_s) * settings.speed
-        return timeline.time - self._last_query >= settings.query_period_s - 1e-6 or timeline.remaining_s <= lead_s
+        return timeline.time - self._last_query >= self.query_period_s - 1e-6 or timeline.remaining_s <= lead_s
 
     def query(self, now: float, time: float, state: Floats, command: Floats) -> Query:
         """Asks the policy, with the history since the last query brought up to this tick."""

@@ -45,6 +45,8 @@ class Reason(str, Enum):
     """Why an episode ended."""
 
     DONE = "done"
+    FINISHED = "finished"
+    STALLED = "stalled"
     TIME_LIMIT = "time_limit"
     CANCELLED = "cancelled"
     REPLACED = "replaced"
@@ -65,12 +67,19 @@ class Reason(str, Enum):
     @property
     def is_fault(self) -> bool:
         """Whether only a reset allows motion again."""
-        return self not in (Reason.DONE, Reason.TIME_LIMIT, Reason.CANCELLED, Reason.REPLACED)
+        return self not in (Reason.DONE, *VERDICTS, Reason.TIME_LIMIT, Reason.CANCELLED, Reason.REPLACED)
 
     @staticmethod
     def failure_of(source: Source) -> "Reason":
         """The reason for a source that is dead, hung or reports an error."""
         return Reason(f"{source.value}_failed")
+
+
+VERDICTS = {
+    Reason.FINISHED: "The motion ended as the demonstrations do. If the task is done, `r2a robot finish` records that.",
+    Reason.STALLED: "The policy stood still for longer than any demonstration, short of the task's end.",
+}
+"""The reasons for which the retriever may end an episode."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,10 @@ class Hold:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Actions (H, D) that answer the request stamped `stamp`, or the `error` that came in their place."""
+    """Actions (H, D) that answer the request stamped `stamp`, or the `error` that came in their place.
+
+    A `verdict`, one of VERDICTS, ends the episode.
+    """
 
     episode: int
     stamp: float
@@ -92,6 +104,7 @@ class Chunk:
     period_s: float
     names: tuple[str, ...]
     error: str = ""
+    verdict: str = ""
 
 
 @dataclass(frozen=True)

@@ -19,16 +19,16 @@ def read_run(bag: Bag, name: str, camera: Cameras) -> Iterator[Recording | Skipp
     """Each task, from the policy's first step on. One that was not reported done is marked as failed."""
     configuration = bag.configuration()
     episodes: dict[int, list[tuple[float, Any]]] = {}
-    reasons: dict[int, str] = {}
+    done: set[int] = set()
     for _, time_s, step in bag.read([names.CONTROL]):
         status = step.status
         if status.phase == Phase.RUNNING and step.sent:
             episodes.setdefault(status.episode, []).append((time_s, step))
-        elif status.reason:
-            reasons.setdefault(status.episode, status.reason)
+        elif status.reason == Reason.DONE:
+            done.add(status.episode)
     for number, (episode, steps) in enumerate(episodes.items()):
         own = f"{name}/episode_{number}"
-        yield attempt(own, _episode, bag, configuration, own, steps, reasons.get(episode) != Reason.DONE, camera)
+        yield attempt(own, _episode, bag, configuration, own, steps, episode not in done, camera)
 
 
 def _episode(

@@ -1,21 +1,18 @@
 """Runs one simulated episode without ROS, through the bridge's own Controller and on a simulated clock."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.control.answers import Follower, find_path
 from r2a_ros.control.controller import Controller
 from r2a_ros.control.messages import Chunk, Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
 from r2a_ros.control.settings import control_settings
 from r2a_ros.errors import ModelError, PlanningError
-from r2a_ros.evaluation.neighbours import Neighbours
+from r2a_ros.evaluation.methods import CORRECTED, Method, Parts
 from r2a_ros.evaluation.trials import Outcome, Trial
-from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.policy import Observation, Policy
-from r2a_ros.robot.planning import plan_path
 from r2a_ros.sim.simulation import Simulation
 
 CAMERA_PERIOD = 5
@@ -31,39 +28,34 @@ class Trace:
 
 
 class EpisodeRunner:
-    """Plays the parts of the five nodes. Only the `policy` method works without a corrector."""
+    """Plays the parts of the five nodes. Only the `policy` method works without a model's parts."""
 
-    def __init__(self, simulation: Simulation, policy: Policy, corrector: Corrector | None = None) -> None:
-        if corrector and corrector.fps != simulation.robot.fps:
+    def __init__(self, simulation: Simulation, policy: Policy, parts: Parts | None = None) -> None:
+        if parts and parts.corrector.fps != simulation.robot.fps:
             raise ModelError(
-                f"The model's demonstrations are at {corrector.fps:g} Hz and the simulation runs at "
+                f"The model's demonstrations are at {parts.corrector.fps:g} Hz and the simulation runs at "
                 f"{simulation.robot.fps:g} Hz. Use a model trained on simulated demonstrations."
             )
-        self._simulation, self._policy, self._corrector = simulation, policy, corrector
+        self._simulation, self._policy, self._parts = simulation, policy, parts
         self._robot = simulation.robot
         self._settings = control_settings(command_rate_hz=self._robot.fps)
-        self._follower: Follower | None = None
-        self._neighbours: Neighbours | None = None
         self.trace = Trace()
 
     def run(self, trial: Trial) -> Outcome:
         """Runs until success, the time limit or a fault. A PolicyError is raised, not counted as failure."""
         simulation, period_s = self._simulation, self._settings.period_s
         instruction = simulation.reset(trial.task, trial.seed, trial.shift, trial.strength)
-        self._policy.reset()
-        self._follower = self._neighbours = None
+        method = Method()
         if trial.method != "policy":
-            assert self._corrector
-            self._corrector.reset(instruction)
-            self._follower = Follower(self._corrector) if trial.method == "r2a" else None
-            self._neighbours = Neighbours(self._corrector) if trial.method == "knn" else None
+            assert self._parts
+            method = CORRECTED[trial.method](self._parts)
+        self._warm_up: bool | None = None
         self.trace = Trace()
 
         controller = Controller(self._robot, self._settings, self._robot.fps)
         command, frame = simulation.state, simulation.snapshot()
         self._measure(controller, 0.0)
-        mode = Mode.OFF if trial.method == "policy" else Mode.CORRECT
-        episode = controller.start(0.0, Goal.TASK, instruction, mode)
+        episode = controller.start(0.0, Goal.TASK, instruction, method.mode)
         answer: Chunk | None = None
         for step in itertools.count():
             now = step * period_s
@@ -77,9 +69,10 @@ class EpisodeRunner:
             self._measure(controller, now)
             tick = controller.tick(now)
             if tick.query:
-                answer = self._answer(tick.query, frame, trial.method)
+                answer = self._answer(tick.query, frame, method)
+                episode.query_period_s = method.query_period_s or self._settings.query_period_s
             if tick.path_query:
-                answer = self._find_path(tick.path_query, trial.method)
+                answer = self._find_path(tick.path_query, method)
             if tick.command:
                 command = tick.command.pose
             if controller.phase is Phase.RUNNING:
@@ -91,35 +84,28 @@ class EpisodeRunner:
                 break
         assert episode.hold
         reason, seconds = episode.hold.reason, round(episode.elapsed_s, 2)
-        return Outcome(trial, reason is Reason.DONE, seconds, reason.value, episode.hold.detail, episode.starved_ticks)
+        failure = "" if simulation.success else simulation.failure
+        return Outcome(trial, not failure, seconds, reason.value, episode.hold.detail, episode.starved_ticks, failure)
 
     def _measure(self, controller: Controller, now: float) -> None:
         state = self._simulation.state
         for arm in self._robot.arms:
             controller.watchdog.on_joints(arm.name, state[self._robot.state_index(arm.joints + arm.grippers)], now)
 
-    def _answer(self, query: Query, frame: Floats, method: str) -> Chunk:
+    def _answer(self, query: Query, frame: Floats, method: Method) -> Chunk:
         """What the policy's node, and after it the retriever's, would answer."""
-        images = self._simulation.render(frame)
-        actions = self._policy.infer(Observation(query.states[-1], images, query.instruction))
-        if self._follower:
-            self._follower.observe(query.episode, query.warm_up, query.instruction, query.states, query.commands)
-            actions, _ = self._follower.correct(actions, self._settings.period_s)
-        if self._neighbours and not query.warm_up:
-            actions = self._neighbours.correct(query, actions)
-        return self._chunk(query, Source.POLICY if method == "policy" else Source.RETRIEVER, actions)
+        if self._warm_up != query.warm_up:
+            self._policy.reset()
+            self._warm_up = query.warm_up
+        observation = Observation(query.states[-1], self._simulation.render(frame), query.instruction)
+        actions = method.correct(query, self._policy.infer(method.show(query, observation)))
+        chunk = self._chunk(query, Source.POLICY if method.mode is Mode.OFF else Source.RETRIEVER, actions)
+        return replace(chunk, verdict=method.verdict or "")
 
-    def _find_path(self, query: PathQuery, method: str) -> Chunk:
-        """What the rectifier's node would answer, or the baselines' plain move in its place."""
-        assert self._corrector
+    def _find_path(self, query: PathQuery, method: Method) -> Chunk:
+        """What the rectifier's node would answer."""
         try:
-            if method == "r2a":
-                robot = self._robot
-                path = find_path(robot, robot.fps, self._corrector, query.goal, query.instruction, query.state)
-                return self._chunk(query, Source.RECTIFIER, path)
-            starts, joints = self._corrector.starts, self._robot.action_index(self._robot.joints)
-            nearest = starts[np.linalg.norm((starts - query.state)[:, joints], axis=1).argmin()]
-            return self._chunk(query, Source.RECTIFIER, plan_path(self._robot, query.state, nearest, self._robot.fps))
+            return self._chunk(query, Source.RECTIFIER, method.find_path(query))
         except PlanningError as error:
             return self._chunk(query, Source.RECTIFIER, np.empty((0, 0)), str(error))
 

@@ -28,6 +28,7 @@ from r2a_ros.demos.image_messages import observed_images
 from r2a_ros.errors import DataError, ModelError, PlanningError
 from r2a_ros.evaluation.comparison import Comparison
 from r2a_ros.evaluation.recorded import read_chunks, stamp_key
+from r2a_ros.method.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.method.store import read_manifest
 from r2a_ros.parameters import declarations
@@ -56,9 +57,9 @@ def replay(
         model = _recorded_model(configuration)
     with contextlib.ExitStack() as stack:
         other = stack.enter_context(contextlib.closing(load_policy(policy, robot, policy_config))) if policy else None
-        return _Replay(
-            recording, configuration, Corrector.load(model, robot) if model else None, other, tolerance
-        ).run()
+        corrector = Corrector.load(model, robot) if model else None
+        aligner = Aligner.load(model) if model and policy and configuration.parameters["align"] else None
+        return _Replay(recording, configuration, corrector, aligner, other, tolerance).run()
 
 
 def _recorded_model(configuration: Configuration) -> Path:
@@ -78,6 +79,7 @@ class _Replay:
         bag: Bag,
         configuration: Configuration,
         corrector: Corrector | None,
+        aligner: Aligner | None,
         policy: Policy | None,
         tolerance: float,
     ) -> None:
@@ -86,7 +88,8 @@ class _Replay:
         if corrector and corrector.fps != configuration.fps:
             raise ModelError(f"The run's history is at {configuration.fps:g} Hz. Use a model trained at that rate.")
         self._chunks = read_chunks(bag)
-        self._follower = Follower(corrector, bool(configuration.parameters["retry"])) if corrector else None
+        retry, end = (bool(configuration.parameters[name]) for name in ("retry", "auto_end"))
+        self._follower, self._aligner = Follower(corrector, retry, end) if corrector else None, aligner
         self._observations = bag.read([names.OBSERVATION])
         self._observation: Any = None
         self._result = Comparison(tolerance, self._robot.action + self._robot.base)
@@ -189,13 +192,21 @@ class _Replay:
         if self._follower and recorded and wanted:
             corrected, _ = self._follower.correct(actions, proposed.period_s)
             self._result.compare("retriever", self._time_s, recorded.actions, corrected)
+            if (verdict := self._follower.verdict.value if self._follower.verdict else "") != recorded.verdict:
+                self._result.differ(
+                    "retriever", self._time_s, f"the verdict was {recorded.verdict!r}, and is {verdict!r}"
+                )
 
     def _infer(self, policy: Policy, query: Query) -> Floats:
         if query.warm_up or (self._observation and self._observation.warm_up):
             policy.reset()
+            if self._aligner:
+                self._aligner.reset(query.instruction)
         for _, _, observation in self._observations:
             stamp = to_seconds(observation.stamp)
             if (observation.episode, stamp_key(stamp)) == (query.episode, stamp_key(query.stamp)):
                 self._observation = observation
-                return policy.infer(Observation(observation.state, observed_images(observation), query.instruction))
+                seen = Observation(observation.state, observed_images(observation), query.instruction)
+                aligner = self._aligner if query.mode is Mode.CORRECT and not query.warm_up else None
+                return policy.infer(aligner.align(seen) if aligner else seen)
         raise DataError(f"{self._bag.path} lacks the observation at {self._time_s:.2f} s, so no policy can be tried.")

@@ -1,11 +1,15 @@
-"""Turns outcomes into a table, and keeps them in a JSON file."""
+"""Turns outcomes into tables, and keeps them in a JSON file."""
 
 import dataclasses
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+from scipy import stats
+
+from r2a_ros.control.messages import Reason
 from r2a_ros.errors import DataError
 from r2a_ros.evaluation.trials import Outcome, Trial
 
@@ -18,11 +22,11 @@ def write_outcomes(path: Path, outcomes: Sequence[Outcome], subject: str) -> Non
     partial.replace(path)
 
 
-def read_outcomes(path: Path, subject: str) -> list[Outcome]:
-    """What `write_outcomes` wrote. Raises DataError if that was for another subject."""
+def read_outcomes(path: Path, subject: str = "") -> list[Outcome]:
+    """What `write_outcomes` wrote. Raises DataError if a `subject` is given and that was another."""
     try:
         rows = json.loads(path.read_bytes())
-        if others := {row.pop("subject") for row in rows} - {subject}:
+        if (others := {row.pop("subject") for row in rows} - {subject}) and subject:
             raise DataError(f"{path} measured {min(others)}, not {subject}. Give --json another file.")
         names = [field.name for field in dataclasses.fields(Trial)]
         return [Outcome(Trial(*(row.pop(name) for name in names)), **row) for row in rows]
@@ -30,28 +34,70 @@ def read_outcomes(path: Path, subject: str) -> list[Outcome]:
         raise DataError(f"{path} does not hold results of `r2a eval`. Give --json another file. {error}") from error
 
 
-def to_table(outcomes: Sequence[Outcome]) -> str:
-    """Successes by shift and method, in Markdown, with the episodes won and lost against the policy alone."""
+def summarize(outcomes: Sequence[Outcome]) -> str:
+    """Two tables in Markdown: success by shift and method, and each method over all shifts but `none`."""
     methods = list(dict.fromkeys(outcome.trial.method for outcome in outcomes))
-    groups: dict[str, list[Outcome]] = {}
+    shifts: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
-        groups.setdefault(outcome.trial.shift, []).append(outcome)
-    if len(groups) > 1:
-        groups["all"] = list(outcomes)
-    rows = [["shift", *methods]]
-    rows += [[shift, *(_cell(group, method) for method in methods)] for shift, group in groups.items()]
+        shifts[outcome.trial.shift].append(outcome)
+    rows = [[shift, *(_successes(group, method) for method in methods)] for shift, group in shifts.items()]
+    text = markdown([["shift", *methods], *rows])
+    if "policy" in methods and len(methods) > 1:
+        text += "\nIn brackets: episodes fixed and broken against the policy alone, in the same scenes."
+    shifted = [outcome for outcome in outcomes if outcome.trial.shift != "none"] or outcomes
+    kinds = [kind for kind, _ in Counter(outcome.failure for outcome in shifted).most_common() if kind]
+    labels = ["success (95% interval)", "gain in points (95%)", "median time to success", *kinds, "faults"]
+    columns = [[method, *_overall(shifted, method, kinds)] for method in methods]
+    heading = "under shift" if set(shifts) != {"none"} else "unshifted"
+    return f"{text}\n\n{markdown(list(zip([heading, *labels], *columns, strict=True)))}"
+
+
+def markdown(rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first row is its heading."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
 
 
-def _cell(outcomes: Sequence[Outcome], method: str) -> str:
-    own, alone = (
-        {(each.trial.shift, each.trial.seed): each.success for each in outcomes if each.trial.method == name}
-        for name in (method, "policy")
-    )
-    cell = f"{sum(own.values())}/{len(own)}"
-    if method == "policy" or not alone:
-        return cell
-    changes = Counter(own[scene] - alone[scene] for scene in own.keys() & alone.keys())
-    return f"{cell} (+{changes[1]} -{changes[-1]})"
+def changes(outcomes: Sequence[Outcome], method: str, baseline: str = "policy") -> dict[int, list[int]]:
+    """By seed, 1 for each scene that `method` solved and `baseline` did not, -1 for the reverse, and else 0."""
+    scenes: dict[Trial, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for outcome in outcomes:
+        scenes[dataclasses.replace(outcome.trial, method="")][outcome.trial.method].append(outcome.success)
+    by_seed: dict[int, list[int]] = defaultdict(list)
+    for scene, results in scenes.items():
+        for own, other in zip(results[method], results[baseline], strict=False):
+            by_seed[scene.seed].append(own - other)
+    return by_seed
+
+
+def gain(outcomes: Sequence[Outcome], method: str, baseline: str = "policy") -> str:
+    """The lead in points, with its 95% interval. A seed's episodes share a layout, so each seed counts once."""
+    means = [100 * np.mean(values) for values in changes(outcomes, method, baseline).values()]
+    if len(means) < 2 or method == baseline:
+        return ""
+    return f"{np.mean(means):+.1f} ± {stats.t.ppf(0.975, len(means) - 1) * stats.sem(means):.1f}"
+
+
+def share(successes: int, episodes: int) -> str:
+    """A success rate with its 95% Wilson interval."""
+    low, high = stats.binomtest(successes, episodes).proportion_ci(method="wilson")
+    return f"{successes / episodes:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+
+
+def _successes(outcomes: Sequence[Outcome], method: str) -> str:
+    own = [outcome.success for outcome in outcomes if outcome.trial.method == method]
+    counts = Counter(change for values in changes(outcomes, method).values() for change in values)
+    return f"{sum(own)}/{len(own)}" + (f" (+{counts[1]} -{counts[-1]})" if counts and method != "policy" else "")
+
+
+def _overall(outcomes: Sequence[Outcome], method: str, kinds: Sequence[str]) -> list[str]:
+    own = [outcome for outcome in outcomes if outcome.trial.method == method]
+    times, failures = [each.seconds for each in own if each.success], Counter(each.failure for each in own)
+    return [
+        share(len(times), len(own)) if own else "",
+        gain(outcomes, method),
+        f"{np.median(times):.1f} s" if times else "",
+        *(str(failures[kind]) for kind in kinds),
+        str(sum(Reason(outcome.reason).is_fault for outcome in own)),
+    ]

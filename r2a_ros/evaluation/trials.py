@@ -7,8 +7,17 @@ from r2a_ros.errors import ConfigError, unknown
 from r2a_ros.sim.shifts import STRENGTHS, check_shift
 from r2a_ros.sim.tasks import TASKS
 
-METHODS = ("policy", "start", "knn", "r2a")
-"""The policy alone; after a move to the nearest demonstrated start; that with nearest neighbours; all of R2A."""
+METHODS = ("policy", "start", "knn", "paper", "r2a")
+ABLATIONS = (
+    "no_rectifier",
+    "no_alignment",
+    "no_recovery",
+    "no_ending",
+    "no_blending",
+    "constant_gate",
+    "reference_alone",
+)
+"""`r2a` with one part changed."""
 MAX_EPISODES = 100_000
 MAX_DELAY_S = 1.9
 """The command loop gives up on a policy after 2 s."""
@@ -28,7 +37,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a trial ended. `reason` is `done`, `time_limit`, or the fault that `detail` explains."""
+    """How a trial ended. `reason` and `detail` are the command loop's, and `failure` is the simulation's."""
 
     trial: Trial
     success: bool
@@ -36,6 +45,7 @@ class Outcome:
     reason: str
     detail: str
     starved_ticks: int
+    failure: str
 
 
 def plan_trials(
@@ -52,8 +62,8 @@ def plan_trials(
     for shift in shifts:
         check_shift(shift, STRENGTHS[0] if strength is None else strength)
     for method in methods:
-        if method not in METHODS:
-            raise unknown("method", method, METHODS)
+        if method not in METHODS + ABLATIONS:
+            raise unknown("method", method, METHODS + ABLATIONS)
     if not 1 <= episodes <= MAX_EPISODES:
         raise ConfigError(f"Give from 1 to {MAX_EPISODES:,} episodes, not {episodes}.")
     if seed < 0:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import pydantic
-from scipy.stats import binomtest
 
 from r2a_ros.errors import DataError
 from r2a_ros.evaluation.page import page
+from r2a_ros.evaluation.summary import share
 
 MAX_BYTES = 1_000_000_000
 
@@ -64,8 +64,7 @@ def _cell(rows: list[_Row], method: str) -> dict[str, Any]:
     if not own:
         return {"rate": 0, "text": "not run"}
     wins = sum(own.values())
-    low, high = binomtest(wins, len(own)).proportion_ci(method="wilson")
-    text = f"{wins}/{len(own)} ({low:.0%} to {high:.0%})"
+    text = f"{wins}/{len(own)}, {share(wins, len(own))}"
     if changes := [own[scene] - alone[scene] for scene in own.keys() & alone.keys() if method != "policy"]:
         text += f", {changes.count(1)} fixed, {changes.count(-1)} broken"
     return {"rate": wins / len(own), "text": text}

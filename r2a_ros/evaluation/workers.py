@@ -16,8 +16,8 @@ import torch
 
 from r2a_ros.errors import R2AError
 from r2a_ros.evaluation.episode import EpisodeRunner
+from r2a_ros.evaluation.methods import Parts
 from r2a_ros.evaluation.trials import Outcome, Trial
-from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.sim.simulation import Simulation
 
@@ -67,8 +67,8 @@ def _exit_with_parent() -> None:
 def _runner(subject: Subject) -> EpisodeRunner:
     simulation = Simulation()
     policy = load_policy(subject.policy, simulation.robot, subject.policy_config)
-    corrector = Corrector.load(subject.model, simulation.robot) if subject.model else None
-    return EpisodeRunner(simulation, policy, corrector)
+    parts = Parts.load(subject.model, simulation.robot) if subject.model else None
+    return EpisodeRunner(simulation, policy, parts)
 
 
 def _run(subject: Subject, trial: Trial) -> Outcome:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.errors import DataError
 from r2a_ros.method.coordinates import Coordinates
+from r2a_ros.method.ending import Ending, Pace, study_pace
 from r2a_ros.method.graph import MotionGraph
 from r2a_ros.method.grasps import Grasps, find_grasps
 from r2a_ros.method.instructions import InstructionMatcher, Match, number_tasks
@@ -30,7 +31,7 @@ MEMORY_S = 3.0
 """An answer older than this no longer seeds the next search."""
 LARGEST_VALUE = 1e9
 SURE = 0.9
-"""How familiar an instruction, and how likely its task, must be for a grasp to be retried."""
+"""How familiar an instruction, and how likely its task, must be for a grasp to be retried or an episode ended."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Corrector:
         self._history: deque[tuple[Floats, Floats]] = deque(maxlen=self._span)
         self._step = 0
         self._answers: dict[int, Indices] = {}
-        self._grasps: dict[int, list[Grasps]] = {}
+        self._studied: dict[int, tuple[list[Grasps], Pace]] = {}
 
     @classmethod
     def load(cls, path: str | Path, robot: Robot | None = None) -> "Corrector":
@@ -188,18 +189,30 @@ class Corrector:
 
     def recovery(self) -> Recovery:
         """A new watch for missed grasps in this episode. It stands aside unless the task is surely known."""
-        match = self._episode()
-        task = int(match.tasks.argmax())
-        if task not in self._grasps:
-            shown = [self._model.demonstrations[index] for index in np.flatnonzero(self._tasks == task).tolist()]
-            self._grasps[task] = find_grasps(self.robot, shown)
-        known = min(match.familiarity, match.tasks[task]) >= SURE
-        return Recovery(self.robot, self.fps, self._grasps[task] if known else [])
+        return Recovery(self.robot, self.fps, self._study()[0])
+
+    def ending(self) -> Ending:
+        """A new watch for this episode's end. It too stands aside unless the task is surely known."""
+        return Ending(self._coordinates, self.fps, len(self.robot.action), self._study()[1])
 
     def fork(self) -> "Corrector":
         """A corrector for another robot. It has no episode yet, and shares whatever this one has warmed up."""
         twin = copy.copy(self)
         twin._match, twin._history, twin._answers = None, deque(maxlen=self._span), {}
+        return twin
+
+    def as_published(self) -> "Corrector":
+        """The same, with the paper's gate in place of ours. It is a baseline, and is not meant for a robot."""
+        twin = self.fork()
+        twin._guide = replace(
+            self._guide, harmonizer=restore(copy.deepcopy(self._guide.harmonizer), self._model.part("published"))
+        )
+        return twin
+
+    def with_constant_gate(self, gate: float) -> "Corrector":
+        """The same, with this gate on every joint. It is an ablation, and is not meant for a robot."""
+        twin = self.fork()
+        twin._guide = replace(self._guide, constant_gate=gate)
         return twin
 
     @cached_property
@@ -224,6 +237,16 @@ class Corrector:
         if self._match is None:
             raise DataError("No episode has started. Call reset(instruction) first.")
         return self._match
+
+    def _study(self) -> tuple[list[Grasps], Pace | None]:
+        match = self._episode()
+        task = int(match.tasks.argmax())
+        if min(match.familiarity, match.tasks[task]) < SURE:
+            return [], None
+        if task not in self._studied:
+            shown = [self._model.demonstrations[index] for index in np.flatnonzero(self._tasks == task).tolist()]
+            self._studied[task] = find_grasps(self.robot, shown), study_pace(self._coordinates, shown)
+        return self._studied[task]
 
     def _find_starts(self) -> Starts:
         match = self._episode()

@@ -39,6 +39,7 @@ class Guide:
     graph: MotionGraph
     retriever: Retriever
     harmonizer: Harmonizer
+    constant_gate: float | None = None
 
     @one_thread()
     @torch.inference_mode()
@@ -66,7 +67,9 @@ class Guide:
         np.add.at(tasks, (rows, graph.task[candidates.nodes]), belief)
         return Guidance(
             reference=reference.numpy(),
-            gate=np.minimum(gate.numpy() * scale, 1),
+            gate=np.minimum(gate.numpy() * scale, 1)
+            if self.constant_gate is None
+            else np.full(gate.shape, self.constant_gate),
             nodes=nodes,
             weights=weights,
             progress=np.minimum((agreeing * progress).sum(1) / agreement, 1),

@@ -54,11 +54,17 @@ class Harmonizer(nn.Module):
 
     reach: Tensor
     """The distance from the graph within which nearly all unseen demonstrations stay."""
+    anchoring: Tensor
+    """1, or 0 for the paper's reference, which is the retrieved poses as they are."""
+    caution: Tensor
+    """Taken off the logit of trust, so that only surer corrections are made."""
 
     def __init__(self, coordinates: Coordinates) -> None:
         super().__init__()
         self.joints = coordinates.joints
         self.register_buffer("reach", torch.ones(()))
+        self.register_buffer("anchoring", torch.ones(()))
+        self.register_buffer("caution", torch.zeros(()))
         self.identity = nn.Parameter(torch.zeros(coordinates.arms, self.joints, WIDTH))
         self.encode = Perceptron(JOINT_FEATURES, 2 * WIDTH, WIDTH)
         self.summarize = Perceptron(3 * WIDTH + ARM_FEATURES, 2 * WIDTH, WIDTH + 1)
@@ -93,11 +99,11 @@ class Harmonizer(nn.Module):
         arm = each.mean(2)
         robot = arm.mean(1, keepdim=True).expand_as(arm)
         summary = self.summarize(torch.cat([arm, each.amax(2), robot, arms], -1))
-        trust = summary[..., 0]
+        trust = summary[..., 0] - self.caution
         points = self.shape(torch.cat([each, summary[:, :, None, 1:].expand_as(each)], -1))
         shape, carry = points.sigmoid().permute(0, 3, 1, 2).chunk(2, 1)
         carry = torch.cat([torch.ones_like(carry[:, :1]), carry[:, 1:]], 1)
-        return Curves(shape * trust.sigmoid()[:, None, :, None], carry, trust)
+        return Curves(shape * trust.sigmoid()[:, None, :, None], carry * self.anchoring, trust)
 
     def familiarity(self, distance: Floats) -> Floats:
         """1 within `reach` of the graph, falling to 0 at twice that."""

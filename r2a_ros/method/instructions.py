@@ -4,6 +4,7 @@ import functools
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +12,24 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.errors import DataError, ModelError
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+JUDGE = "cross-encoder/nli-deberta-v3-xsmall"
 TEMPERATURE = 0.05
 UNRELATED, PARAPHRASE = 0.42, 0.55
 """Cosine similarities between which an instruction goes from unknown to known."""
+CONTRADICTS, ENTAILS = 0.5, 0.8
+"""The judge's probabilities from which an instruction asks for something else, and for the same thing."""
 
 
 @dataclass(frozen=True)
 class Match:
-    """A probability for each task, and how far the instruction is like any of them, from 0 to 1."""
+    """A probability for each task, and how far the instruction is like any of them, from 0 to 1.
+
+    `same` says that it surely asks for the likeliest task.
+    """
 
     tasks: Floats
     familiarity: float
+    same: bool
 
 
 def normalize(instruction: str) -> str:
@@ -38,31 +46,48 @@ def number_tasks(instructions: Sequence[str]) -> tuple[tuple[str, ...], Indices]
 
 @functools.cache
 def load_encoder() -> Callable[[Sequence[str]], Floats]:
-    """A function from sentences to unit vectors. Downloads the encoder only if it is not cached."""
-    import torch
-    from transformers import AutoModel, AutoTokenizer
-    from transformers.utils import logging
+    """A function from sentences to unit vectors."""
+    run = _load(ENCODER, "AutoModel")
 
-    logging.disable_progress_bar()
+    def encode(sentences: Sequence[str]) -> Floats:
+        output, tokens = run(list(sentences))
+        vectors = (output.last_hidden_state * tokens["attention_mask"][..., None]).sum(1).numpy()
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    return encode
+
+
+@functools.cache
+def load_judge() -> Callable[[str, str], Floats]:
+    """A function that gives the probabilities that one sentence contradicts another, and that it entails it."""
+    run = _load(JUDGE, "AutoModelForSequenceClassification")
+    return lambda first, second: run([first], [second])[0].logits.softmax(1)[0, :2].numpy()
+
+
+def _load(name: str, kind: str) -> Callable[..., Any]:
+    """A function from sentences to a model's output and their tokens. Downloads only what is not cached."""
+    import torch
+    import transformers
+
+    transformers.utils.logging.disable_progress_bar()
     for offline in (True, False):
         try:
-            model = AutoModel.from_pretrained(ENCODER, local_files_only=offline, use_safetensors=True).eval()
-            tokenizer = AutoTokenizer.from_pretrained(ENCODER, local_files_only=offline)
+            model = getattr(transformers, kind).from_pretrained(name, local_files_only=offline, use_safetensors=True)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, local_files_only=offline)
             break
         except OSError as error:
             if not offline:
                 raise ModelError(
-                    f"A wording that was not demonstrated needs the sentence encoder {ENCODER}, which is "
+                    f"A wording that was not demonstrated needs the language model {name}, which is "
                     "not cached and could not be downloaded. Use a demonstrated wording, or go online once."
                 ) from error
 
-    def encode(sentences: Sequence[str]) -> Floats:
-        tokens = tokenizer(list(sentences), padding=True, truncation=True, return_tensors="pt")
-        with torch.inference_mode():
-            words = model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]
-            return torch.nn.functional.normalize(words.sum(1)).numpy()
+    @torch.inference_mode()
+    def run(*sentences: list[str]) -> Any:
+        tokens = tokenizer(*sentences, padding=True, truncation=True, return_tensors="pt")
+        return model(**tokens), tokens
 
-    return encode
+    return run
 
 
 class InstructionMatcher:
@@ -76,12 +101,16 @@ class InstructionMatcher:
         return load_encoder()(self._wordings)
 
     def match(self, instruction: str) -> Match:
-        """Raises DataError for an empty instruction, and ModelError if the encoder is needed and absent."""
+        """Raises DataError for an empty instruction, and ModelError if a language model is needed and absent."""
         wording = normalize(instruction) if isinstance(instruction, str) else None
         if wording in self._wordings:
-            return Match(np.array([wording == known for known in self._wordings], np.float32), 1.0)
+            return Match(np.array([wording == known for known in self._wordings], np.float32), 1.0, True)
         if not wording:
             raise DataError(f"The instruction must be text such as {self._wordings[0]!r}, not {instruction!r}.")
         similarity = self._embeddings @ load_encoder()([wording])[0]
         odds = np.exp((similarity - similarity.max()) / TEMPERATURE)
-        return Match(odds / odds.sum(), float(np.interp(similarity.max(), [UNRELATED, PARAPHRASE], [0, 1])))
+        familiarity = float(np.interp(similarity.max(), [UNRELATED, PARAPHRASE], [0, 1]))
+        # Similarity goes by topic: taking a thing out of a pot is very like putting it in.
+        contradicts, entails = load_judge()(wording, self._wordings[odds.argmax()]) if familiarity else (0, 0)
+        familiarity *= bool(contradicts < CONTRADICTS)
+        return Match(odds / odds.sum(), familiarity, bool(familiarity == 1 and entails >= ENTAILS))

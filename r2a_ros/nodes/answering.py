@@ -1,8 +1,8 @@
 """The base of the three nodes that answer the bridge with chunks."""
 
 import traceback
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from r2a_msgs.msg import ActionChunk
 from r2a_ros.arrays import Floats
@@ -14,8 +14,14 @@ from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.nodes.stack import load_setup
 from r2a_ros.nodes.worker import Worker
 
-Answer = tuple[Floats, float]
-"""Actions (H, D), and the seconds between their steps."""
+
+class Answer(NamedTuple):
+    """Actions (H, D), the seconds between their steps, and the fields of ActionChunk that say more about them."""
+
+    actions: Floats
+    period_s: float
+    aligned: Sequence[str] = ()
+    verdict: str = ""
 
 
 class AnsweringNode(StackNode):
@@ -42,7 +48,7 @@ class AnsweringNode(StackNode):
         def job() -> None:
             chunk = ActionChunk(episode=request.episode, stamp=request.stamp, source=self._source.value)
             try:
-                actions, chunk.step_period_s = compute()
+                actions, chunk.step_period_s, chunk.aligned, chunk.verdict = compute()
                 chunk.joint_names, chunk.actions = self.names(actions), to_field(actions)
             except Exception as error:
                 expected = isinstance(error, R2AError)

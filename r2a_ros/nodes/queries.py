@@ -58,7 +58,7 @@ class Queries:
             "warm_up": query.warm_up,
         }
         names = self._controller.robot.state
-        observation = Observation(**common, joint_names=names, state=to_field(query.states[-1]))
+        observation = Observation(**common, mode=query.mode.value, joint_names=names, state=to_field(query.states[-1]))
         for name, image in self._sensors.images.items():
             compressed = isinstance(image, CompressedImage)
             (observation.compressed_image_names if compressed else observation.image_names).append(name)

@@ -78,7 +78,7 @@ class Requests:
 
     def _finish(self) -> None:
         episode = self._controller.episode
-        if episode is None or episode.phase is not Phase.RUNNING:
+        if not (self._controller.awaits_confirmation or (episode and episode.phase is Phase.RUNNING)):
             raise RobotError("No task is running.")
         self._controller.hold(Hold(Reason.DONE, "The task was reported done."))
 
@@ -104,7 +104,7 @@ class Requests:
         reason = episode.hold.reason
         if handle.is_cancel_requested:
             handle.canceled()
-        elif reason in (Reason.DONE, Reason.TIME_LIMIT):
+        elif reason in (Reason.DONE, Reason.FINISHED, Reason.TIME_LIMIT):
             handle.succeed()
         else:
             handle.abort()

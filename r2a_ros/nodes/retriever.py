@@ -29,7 +29,9 @@ class RetrieverNode(AnsweringNode):
         super().configure(values)
         if self.setup.model is None:
             return
-        self._follower = Follower(r2a_ros.Corrector.load(self.setup.model, self.robot), values["retry"])
+        self._follower = Follower(
+            r2a_ros.Corrector.load(self.setup.model, self.robot), values["retry"], values["auto_end"]
+        )
         self._follower.corrector.warm_up(rectifier=False)
         self._view = CorrectionView(self, self.robot)
         self._shadow = values["mode"] == Mode.SHADOW
@@ -83,7 +85,8 @@ class RetrieverNode(AnsweringNode):
             segments, nearby = corrector.retrieved(len(result.reference))
             paths = {"policy": [actions], "reference": [result.reference], "segments": list(segments)}
             self._view.show(paths | {"executed": [actions if self._shadow else corrected]}, nearby)
-        return corrected, message.step_period_s
+        verdict = self._follower.verdict
+        return Answer(corrected, message.step_period_s, verdict=verdict.value if verdict else "")
 
 
 def main() -> None:

@@ -1,15 +1,18 @@
-"""vla_node: asks the frozen policy for a chunk."""
+"""vla_node: asks the frozen policy for a chunk, giving it the aligned observation."""
 
 from typing import Any
 
 import numpy as np
+from sensor_msgs.msg import Image as ImageMessage
 
 from r2a_msgs.msg import Observation as ObservationMessage
-from r2a_ros.control.messages import Source
+from r2a_ros.control.messages import Mode, Source
 from r2a_ros.demos.image_messages import observed_images
 from r2a_ros.errors import DataError
+from r2a_ros.method.aligner import Aligner
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
+from r2a_ros.nodes.images import to_raw
 from r2a_ros.nodes.lifecycle import run_node
 from r2a_ros.nodes.stack import policy_url
 from r2a_ros.policies.loading import load_policy
@@ -28,18 +31,34 @@ class VlaNode(AnsweringNode):
         self._policy = load_policy(url, self.robot, values["policy_config"] or None)
         self.resources.callback(self._policy.close)
         self._period_s = 1 / (values["policy_rate_hz"] or self.setup.fps)
+        self._aligner = Aligner.load(self.setup.model) if self.setup.model and values["align"] else None
+        self._aligned: list[str] = []
+        self._views = {
+            name: self.publisher(topics.Topic(f"/r2a/view/{name}/image", ImageMessage, latched=False))
+            for name in self.setup.rig.cameras
+        }
         self._run: tuple[int, bool] | None = None
         self.subscribe(topics.OBSERVATION, lambda message: self.answer(message, lambda: self._infer(message)))
 
     def _infer(self, message: ObservationMessage) -> Answer:
         if tuple(message.joint_names) != self.robot.state:
             raise DataError("vla_node and bridge_node have different robots. Start both with the same robot:=.")
+        aligner = self._aligner if message.mode == Mode.CORRECT else None
         if self._run != (run := (message.episode, message.warm_up)):
             self._policy.reset()
-            self._run = run
-        state = np.array(message.state, np.float32)
-        observation = Observation(state, observed_images(message), message.instruction)
-        return self._policy.infer(observation), self._period_s
+            if aligner:
+                aligner.reset(message.instruction)
+            self._run, self._aligned = run, []
+        observation = Observation(np.array(message.state, np.float32), observed_images(message), message.instruction)
+        if aligner and not message.warm_up:
+            observation = aligner.align(observation)
+            if self._aligned != aligner.adjusted:
+                self._aligned = aligner.adjusted
+                self.get_logger().info(f"Aligning {'; '.join(self._aligned) or 'nothing'}.")
+        for name in observation.images.keys() & self._views.keys():
+            if self._views[name].get_subscription_count():
+                self._views[name].publish(to_raw(observation.images[name]))
+        return Answer(self._policy.infer(observation), self._period_s, self._aligned)
 
 
 def main() -> None:

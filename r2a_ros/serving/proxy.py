@@ -8,6 +8,7 @@ from typing import Any
 
 from r2a_ros.arrays import Floats
 from r2a_ros.errors import ConfigError, PolicyError, R2AError
+from r2a_ros.method.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.client import ManagedPolicy
 from r2a_ros.policies.policy import Observation
@@ -36,6 +37,7 @@ class Proxy:
     mirrors: bool = False
     instruction: str = ""
     token: str = dataclasses.field(default="", repr=False)
+    aligner: Aligner | None = None
 
     def __post_init__(self) -> None:
         if missing := [name for name in self.corrector.robot.state if name not in self.translator.state]:
@@ -61,7 +63,11 @@ class Proxy:
             raise PolicyError("The request has no instruction. Send one, or give `r2a serve` --instruction.")
         with self._lock:
             session = self._sessions.pop((client, index), None) or Session(
-                f"{client}[{index}]" if index else client, self.policy, self.corrector.fork(), self.settings
+                f"{client}[{index}]" if index else client,
+                self.policy,
+                self.corrector.fork(),
+                self.settings,
+                self.aligner and self.aligner.fork(),
             )
             self._sessions[client, index] = session
             if len(self._sessions) > MAX_ROBOTS:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.method.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.policy import Observation, Policy
 from r2a_ros.robot.action_spaces import joint_weights
@@ -37,8 +38,10 @@ class SessionSettings:
 class Session:
     """The episodes of one robot. A request that fails leaves it ready for the same request again."""
 
-    def __init__(self, name: str, policy: Policy, corrector: Corrector, settings: SessionSettings) -> None:
-        robot = corrector.robot
+    def __init__(
+        self, name: str, policy: Policy, corrector: Corrector, settings: SessionSettings, aligner: Aligner | None = None
+    ) -> None:
+        robot, self._aligner = corrector.robot, aligner
         self._name, self._policy, self._corrector, self._settings = name, policy, corrector, settings
         self._measured, self._commanded = robot.state_index(robot.joints), robot.action_index(robot.joints)
         weights = joint_weights(robot)
@@ -58,8 +61,11 @@ class Session:
         was_rectifying = self._along < len(self._path)
         if was_rectifying:
             self._policy.reset()
+        starts = was_rectifying or not len(self._sent) or observation.instruction != self._instruction
+        if self._aligner and starts:
+            self._aligner.reset(observation.instruction)
         # Even on the way to the start: that warms the policy up and gives the shape that the client expects.
-        chunk = self._policy.infer(observation)
+        chunk = self._policy.infer(self._aligner.align(observation) if self._aligner else observation)
 
         steps = self._executed_steps(state)
         if was_rectifying and steps:
@@ -69,7 +75,7 @@ class Session:
             ahead = self._along + np.arange(len(chunk))
             sent[:, : self._path.shape[1]] = self._path.take(ahead, axis=0, mode="clip")
         else:
-            if was_rectifying or not len(self._sent) or observation.instruction != self._instruction:
+            if starts:
                 self._corrector.reset(observation.instruction)
                 self._corrector.observe(state, self._sent[steps - 1] if steps else None)
             else:

@@ -16,11 +16,15 @@ USUAL_LENGTH = 50
 
 @dataclass(frozen=True)
 class Proposals:
-    """A policy's `chunks` (N, H, len(robot.action)), each with the number of its demonstration and frame."""
+    """A policy's `chunks` (N, H, len(robot.action)), each with the number of its demonstration and frame.
+
+    `degraded` (N,) marks those for which the policy was shown degraded images.
+    """
 
     demonstrations: Indices
     frames: Indices
     chunks: Floats
+    degraded: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Fold:
         self._task_count = source.tasks.max() + 1
         self._frames: Indices = np.empty(0, int)
         self._chunks: Floats = np.empty(0)
+        self._degraded = np.empty(0, bool)
         if proposals := source.proposals:
             lengths = [len(source.demonstrations[number].states) for number in asking]
             first = np.full(len(source.demonstrations), -1)
@@ -67,7 +72,8 @@ class Fold:
             ours = first[proposals.demonstrations] >= 0
             self._frames = (first[proposals.demonstrations] + proposals.frames)[ours]
             self._chunks = source.coordinates.from_actions(proposals.chunks[ours])
-        self.replayed = len(self._frames) > 0
+            self._degraded = proposals.degraded[ours]
+        self.replayed, self.has_degraded = not self._degraded.all(), bool(self._degraded.any())
         self.usual_length = self._chunks.shape[1] if proposals else USUAL_LENGTH
 
     def demonstrated(self, rng: np.random.Generator, count: int, length: int, pace: float = 0) -> Examples:
@@ -75,11 +81,11 @@ class Fold:
         frames = rng.integers(len(self._asking.states), size=count)
         return self._examples(frames, length, np.exp(rng.normal(0, pace, (count, 1))))
 
-    def proposed(self, rng: np.random.Generator, count: int, length: int) -> Examples:
+    def proposed(self, rng: np.random.Generator, count: int, length: int, degraded: bool = False) -> Examples:
         """Random moments with up to `length` steps of the policy's chunk, or else the demonstration's."""
         if not self.replayed:
             return self.demonstrated(rng, count, length)
-        picks = rng.integers(len(self._frames), size=count)
+        picks = rng.choice(np.flatnonzero(self._degraded == degraded), count)
         chunk = self._chunks[picks, :length]
         examples = self._examples(self._frames[picks], chunk.shape[1], np.ones((count, 1)))
         return replace(examples, query=replace(examples.query, chunk=chunk))

@@ -1,6 +1,8 @@
 """Fits the three networks: the retriever, then the gate with the retriever frozen, then the denoiser."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -25,14 +27,26 @@ RESTRAINT = 0.7
 """What moving a sound chunk costs, beside its error. Only a move nearly straight at the truth pays."""
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """`steps` are the retriever's, and the other networks train in proportion. The rest is for ablations."""
+
+    steps: int = 2000
+    messages: bool = True
+    ranking: bool = True
+
+
 def device() -> torch.device:
     """Where the networks are trained."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, steps: int) -> Retriever:
+def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, recipe: Recipe) -> Retriever:
     """Teaches the belief to find the true place, and the shortlist to predict the true chunk."""
     retriever = Retriever(folds[0].graph.coordinates).to(device())
+    if not recipe.messages:
+        for parameter in retriever.modulate.requires_grad_(False).parameters():
+            parameter.zero_()
     joints = folds[0].graph.coordinates.joints
     carry = torch.linspace(1, 0.5, KNOTS, device=device())[:, None, None]
 
@@ -47,15 +61,26 @@ def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, steps: int) -
         ranking = -(closeness.softmax(1) * found.logits.log_softmax(1)).sum(1).mean()
         mean = torch.einsum("br,br...->b...", found.weights, _tensor(found.shortlist[:, :RETRIEVED]))
         reference = mean[:, CHUNK:] + carry * (_tensor(candidates.track) - mean)[:, COMMAND, None]
-        return POINTWISE * pointwise + RANKING * ranking + 3 * _error(reference[..., :joints], truth).mean()
+        return (
+            POINTWISE * pointwise
+            + RANKING * recipe.ranking * ranking
+            + 3 * _error(reference[..., :joints], truth).mean()
+        )
 
-    _optimize("Retriever", retriever, loss, steps, 4e-3)
+    _optimize("Retriever", retriever, loss, recipe.steps, 4e-3)
     return retriever
 
 
-def fit_harmonizer(folds: Sequence[Fold], retriever: Retriever, rng: np.random.Generator, steps: int) -> Harmonizer:
-    """Teaches the gate to bring spoiled chunks back to the truth and to leave sound ones alone."""
-    harmonizer = Harmonizer(folds[0].graph.coordinates).to(device())
+def fit_harmonizers(
+    folds: Sequence[Fold], retriever: Retriever, rng: np.random.Generator, steps: int
+) -> tuple[Harmonizer, Harmonizer]:
+    """Our gate, which learns to bring spoiled chunks back to the truth and to leave sound ones alone, and the paper's.
+
+    The paper's is the baseline of `r2a eval`. It follows absolute poses, and has no reason to stand aside.
+    """
+    harmonizer, published = (Harmonizer(folds[0].graph.coordinates).to(device()) for _ in range(2))
+    published.reach.fill_(torch.inf)
+    published.anchoring.zero_()
     batches = []
     for step in trange(max(steps // 4, len(folds)), desc="Retrieving"):
         fold = folds[step % len(folds)]
@@ -72,10 +97,10 @@ def fit_harmonizer(folds: Sequence[Fold], retriever: Retriever, rng: np.random.G
     harmonizer.reach.fill_(max(1.0, distances[columns[-1]].quantile(0.99).item()))
     basis = _tensor(bezier_basis(np.linspace(0, 1, KNOTS)))
 
-    def loss(step: int) -> Tensor:
+    def loss(network: Harmonizer, step: int) -> Tensor:
         picks = torch.as_tensor(rng.integers(len(distances), size=128), device=device())
         joints, arms, chunk, mean, offset, truth, sound = (column[picks] for column in columns)
-        curves = harmonizer(joints, arms)
+        curves, sound = network(joints, arms), sound & (network is harmonizer)
         reference, gate = blend(curves, basis, mean, offset)
         actions = chunk + gate * (reference - chunk)
         errors = [(guess - truth).norm(dim=-1).mean(1) for guess in (reference.detach(), chunk)]
@@ -84,8 +109,9 @@ def fit_harmonizer(folds: Sequence[Fold], retriever: Retriever, rng: np.random.G
         cost = _error(actions, truth) + RESTRAINT * sound * _error(actions, chunk)
         return (cost + 0.05 * _error(reference, truth)).mean() + 0.02 * trust
 
-    _optimize("Gate", harmonizer, loss, steps, 3e-3)
-    return harmonizer
+    for name, network in (("Gate", harmonizer), ("Baseline's gate", published)):
+        _optimize(name, network, partial(loss, network), steps, 3e-3)
+    return harmonizer, published
 
 
 def fit_denoiser(groups: Sequence[Starts], rng: np.random.Generator, steps: int) -> Denoiser:

@@ -7,11 +7,12 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 import safetensors.numpy
 from tqdm import tqdm
 
-from r2a_ros.arrays import Floats, Indices
+from r2a_ros.arrays import Floats, Image, Indices
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.errors import PolicyError
 from r2a_ros.method.store import write_atomically
@@ -21,6 +22,8 @@ from r2a_ros.training.examples import Proposals
 
 STRIDE_S = 0.5
 PROBES = 3
+DEGRADED_EVERY = 4
+"""One query in this many shows degraded images, to see the errors that the policy makes when it sees badly."""
 
 
 def replay(policy: Policy, identity: str, robot: Robot, demonstrations: Sequence[Demonstration]) -> Proposals:
@@ -30,7 +33,7 @@ def replay(policy: Policy, identity: str, robot: Robot, demonstrations: Sequence
     """
     filmed = [index for index, demo in enumerate(demonstrations) if demo.images]
     folder = _cache_folder(identity, robot, demonstrations)
-    numbers, frames, chunks, checked = [], [], [], False
+    numbers, frames, chunks, degraded, checked = [], [], [], [], False
     for index in tqdm(filmed or range(len(demonstrations)), desc="Replaying"):
         demo, file = demonstrations[index], folder / f"{index}.safetensors"
         stride = min(max(round(STRIDE_S * demo.fps), 1), len(demo.states))
@@ -51,12 +54,13 @@ def replay(policy: Policy, identity: str, robot: Robot, demonstrations: Sequence
             raise PolicyError(f"Replaying {demo.name} failed: {error}{hint}") from error
         numbers += [index] * len(asked)
         frames.append(asked)
+        degraded.append(_are_degraded(demo, asked))
         chunks += list(cached[..., : len(robot.action)])
-    return Proposals(np.array(numbers), np.concatenate(frames), _stack(chunks))
+    return Proposals(np.array(numbers), np.concatenate(frames), _stack(chunks), np.concatenate(degraded))
 
 
 def _cache_folder(identity: str, robot: Robot, demonstrations: Sequence[Demonstration]) -> Path:
-    key = hashlib.sha256(repr((identity, robot.model_dump_json(), STRIDE_S)).encode())
+    key = hashlib.sha256(repr((identity, robot.model_dump_json(), STRIDE_S, DEGRADED_EVERY)).encode())
     for demo in demonstrations:
         key.update(repr((demo.instruction, demo.fps, len(demo.states), bool(demo.images))).encode())
         key.update(demo.states.tobytes() + demo.actions.tobytes())
@@ -74,8 +78,24 @@ def _read(file: Path) -> Floats | None:
 def _ask(policy: Policy, demo: Demonstration, frames: Indices) -> Floats:
     policy.reset()
     images = demo.images(frames.tolist()) if demo.images else itertools.repeat({}, len(frames))
-    moments = zip(demo.states[frames], images, strict=True)
-    return _stack([policy.infer(Observation(state, views, demo.instruction)) for state, views in moments])
+    rng, chunks = np.random.default_rng(len(demo.states)), []
+    for state, views, degraded in zip(demo.states[frames], images, _are_degraded(demo, frames), strict=True):
+        shown = {name: _degrade(image, rng) if degraded else image for name, image in views.items()}
+        chunks.append(policy.infer(Observation(state, shown, demo.instruction)))
+    return _stack(chunks)
+
+
+def _are_degraded(demo: Demonstration, frames: Indices) -> np.ndarray:
+    return ((np.arange(len(frames)) + len(demo.states)) % DEGRADED_EVERY == 0) & bool(demo.images)
+
+
+def _degrade(image: Image, rng: np.random.Generator) -> Image:
+    """The image turned by up to 5°, moved by up to 4% and dimmed by up to half."""
+    size = image.shape[1::-1]
+    move = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(-5, 5), 1)
+    move[:, 2] += rng.uniform(-0.04, 0.04, 2) * size
+    moved = cv2.warpAffine(image, move, size, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.convertScaleAbs(moved, alpha=rng.uniform(0.5, 1))
 
 
 def _stack(chunks: Sequence[Floats]) -> Floats:

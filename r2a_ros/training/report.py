@@ -18,6 +18,45 @@ VEER = 1.25
 GATES = np.linspace(0, 1, 21)
 CHUNK_WEIGHTS = (0.0, 0.25, 1.0)
 """How much the baseline's search may heed the chunk, beside the history."""
+HELPFUL, HARMLESS = 0.9, 1.01
+"""The shares of a policy's own error that blending may leave, to count as help and as no harm."""
+CAUTIONS = (1.0, 2.0, 4.0, 8.0, 100.0)
+"""The last shuts the gate."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The share of a policy's own errors that blending `leaves`, and the `caution` that the gate was given."""
+
+    leaves: float
+    caution: float
+
+    def __str__(self) -> str:
+        change = f"it changes the policy's own errors by {self.leaves - 1:+.0%}"
+        if not self.caution:
+            return f"Blending is likely to help this policy: {change}."
+        gate = "shut" if self.caution == CAUTIONS[-1] else "cautious, and acts only on gross faults"
+        return f"Blending is not likely to help this policy: {change}. The gate is now {gate}."
+
+
+def set_caution(guide: Guide, held_out: Fold, rng: np.random.Generator) -> Outlook:
+    """Tries the gate on the policy's own chunks. Unless it helps, makes it as cautious as it takes to do no harm."""
+    kinds = range(1 + held_out.has_degraded)
+    cases = [held_out.proposed(rng, QUERIES, held_out.usual_length, bool(degraded)) for degraded in kinds]
+
+    def shares_left() -> Floats:
+        answers = ((examples, guide(examples.query)) for examples in cases)
+        before, after = np.transpose([_errors(asked, found.reference, [0, found.gate]) for asked, found in answers])
+        return (after + 1e-6) / (before + 1e-6)
+
+    shares = shares_left()
+    if shares.min() <= HELPFUL and shares.max() <= HARMLESS:
+        return Outlook(float(shares.mean()), 0.0)
+    for caution in CAUTIONS:
+        guide.harmonizer.caution.fill_(caution)
+        if shares_left().max() <= HARMLESS:
+            break
+    return Outlook(float(shares.mean()), caution)
 
 
 @dataclass(frozen=True)
@@ -31,6 +70,7 @@ class Report:
     progress_error: float
     constant_gate: float
     errors: dict[str, Floats]
+    outlook: Outlook | None
 
     @property
     def mean(self) -> Floats:
@@ -48,10 +88,15 @@ class Report:
             lines.append(f"  {name:<16}{plain:>12.3f}{nearest:>21.3f}{ours:>9.3f}")
         if self.mean[2] >= self.mean[:2].min():
             lines.append("R2A is not the best of the three here. Record more demonstrations before relying on it.")
+        lines.append(
+            str(self.outlook or "Whether blending helps your policy is not known. Train with --policy to see.")
+        )
         return "\n".join(lines)
 
 
-def make_report(guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold], rng: np.random.Generator) -> Report:
+def make_report(
+    guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold], rng: np.random.Generator, outlook: Outlook | None
+) -> Report:
     """Scores `count` held-out demonstrations. The baseline is tuned on the training `folds`."""
     trials = [
         [_errors(examples, nearest_segments(fold.graph, examples.query, weight), GATES) for weight in CHUNK_WEIGHTS]
@@ -67,7 +112,7 @@ def make_report(guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold],
         ours = _errors(examples, guidance.reference, [guidance.gate])
         errors[name] = np.append(baseline, ours) * guide.graph.coordinates.unit
         progress_errors.append(np.abs(guidance.progress - examples.progress).mean())
-    return Report(count, float(np.mean(progress_errors)), float(gate), errors)
+    return Report(count, float(np.mean(progress_errors)), float(gate), errors, outlook)
 
 
 def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[str, Examples]]:
@@ -81,6 +126,8 @@ def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[s
         "shrunk to 0.3": chunk[:, :1] + 0.3 * (chunk - chunk[:, :1]),
         "frozen": np.broadcast_to(chunk[:, :1], chunk.shape),
     }
+    if fold.has_degraded:
+        yield "bad images", fold.proposed(rng, count, fold.usual_length, degraded=True)
     for name, spoiled in chunks.items():
         yield name, replace(examples, query=replace(examples.query, chunk=spoiled.astype(np.float32)))
 

@@ -16,11 +16,9 @@ from r2a_ros.method.store import Model
 from r2a_ros.robot.description import Robot
 from r2a_ros.training.corpus import require_learnable
 from r2a_ros.training.examples import Fold, Proposals, Source
-from r2a_ros.training.fitting import fit_denoiser, fit_harmonizer, fit_retriever
-from r2a_ros.training.report import Report, make_report
+from r2a_ros.training.fitting import Recipe, fit_denoiser, fit_harmonizers, fit_retriever
+from r2a_ros.training.report import Report, make_report, set_caution
 
-STEPS = 2000
-"""The retriever's; the other networks train in proportion. Training time does not grow with the data."""
 HELD_OUT = 0.1
 FOLDS = 5
 
@@ -30,7 +28,7 @@ def train(
     demonstrations: Sequence[Demonstration],
     proposals: Proposals | None = None,
     seed: int = 0,
-    steps: int = STEPS,
+    recipe: Recipe = Recipe(),  # noqa: B008
 ) -> tuple[Model, Report]:
     """A model and its held-out figures. Raises DataError if there is too little to learn from.
 
@@ -39,7 +37,7 @@ def train(
     require_learnable(robot, demonstrations)
     with one_thread(), torch.random.fork_rng():
         torch.manual_seed(seed)
-        return _train(robot, demonstrations, proposals, np.random.default_rng(seed), steps)
+        return _train(robot, demonstrations, proposals, np.random.default_rng(seed), recipe)
 
 
 def _train(
@@ -47,7 +45,7 @@ def _train(
     demonstrations: Sequence[Demonstration],
     proposals: Proposals | None,
     rng: np.random.Generator,
-    steps: int,
+    recipe: Recipe,
 ) -> tuple[Model, Report]:
     instructions, tasks = number_tasks([demo.instruction for demo in demonstrations])
     kept, held_out = split(tasks, rng)
@@ -55,20 +53,23 @@ def _train(
     source = Source(demonstrations, tasks, Coordinates(robot, **scales), proposals)
     parts = [kept[start::FOLDS] for start in range(min(FOLDS, len(kept)))]
     folds = [Fold(source, part, np.setdiff1d(kept, part)) for part in parts]
-    retriever = fit_retriever(folds, rng, steps)
-    harmonizer = fit_harmonizer(folds, retriever, rng, 3 * steps)
+    retriever = fit_retriever(folds, rng, recipe)
+    harmonizer, published = fit_harmonizers(folds, retriever, rng, 3 * recipe.steps)
     test = Fold(source, held_out, np.sort(kept))
-    report = make_report(Guide(test.graph, retriever.cpu(), harmonizer.cpu()), test, len(held_out), folds, rng)
+    guide = Guide(test.graph, retriever.cpu(), harmonizer.cpu())
+    outlook = set_caution(guide, test, rng) if test.replayed else None
+    report = make_report(guide, test, len(held_out), folds, rng, outlook)
 
     groups = [np.flatnonzero(tasks == task) for task in range(len(instructions))]
     groups.append(np.arange(len(demonstrations)))
     starts = [
         Starts(robot, [demonstrations[index] for index in group.tolist()], source.coordinates) for group in groups
     ]
-    denoiser = fit_denoiser(starts, rng, steps).cpu()
+    denoiser = fit_denoiser(starts, rng, recipe.steps).cpu()
 
     weights = {f"scales.{name}": value for name, value in scales.items()}
-    for part, network in (("retriever", retriever), ("harmonizer", harmonizer), ("denoiser", denoiser)):
+    networks = {"retriever": retriever, "harmonizer": harmonizer, "published": published.cpu(), "denoiser": denoiser}
+    for part, network in networks.items():
         weights |= {f"{part}.{name}": value.numpy() for name, value in network.state_dict().items()}
     return Model(robot, demonstrations, weights), report
 

@@ -207,3 +207,16 @@ def test_a_move_that_falls_short_is_not_done(bench):
     bench.until(lambda: episode.hold)
     assert episode.hold.reason is Reason.TRACKING_ERROR
     assert "left_waist" in episode.hold.detail
+
+
+@pytest.mark.parametrize("verdict", [Reason.FINISHED, Reason.STALLED])
+def test_a_verdict_ends_the_episode_without_a_fault_and_can_be_reported_done(bench, verdict):
+    episode, controller = bench.running(), bench.controller
+    bench.until(lambda: episode.pending)
+    actions, names = np.tile(controller.guard.motion.pose, (50, 1)), controller.robot.action
+    chunk = Chunk(episode.number, episode.pending.stamp, Source.RETRIEVER, actions, TICK, names, verdict=verdict.value)
+    controller.on_chunk(chunk, bench.now)
+    assert episode.hold.reason is verdict and not controller.fault
+    bench.until(lambda: not controller.moving)
+    controller.hold(Hold(Reason.DONE, ""))
+    assert controller.last_hold.reason is Reason.DONE

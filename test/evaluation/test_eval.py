@@ -9,15 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from r2a_ros import Corrector
 from r2a_ros.cli.main import main
 from r2a_ros.config import share_path
+from r2a_ros.control.messages import Mode, Query
 from r2a_ros.errors import PlanningError, PolicyError
 from r2a_ros.evaluation.episode import EpisodeRunner
-from r2a_ros.evaluation.summary import to_table
-from r2a_ros.evaluation.trials import METHODS, Outcome, Trial, plan_trials
+from r2a_ros.evaluation.methods import CORRECTED, Paper, Parts
+from r2a_ros.evaluation.summary import summarize
+from r2a_ros.evaluation.trials import ABLATIONS, METHODS, Outcome, Trial, plan_trials
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Policy
+from r2a_ros.policies.urls import STAND_INS
 from r2a_ros.sim.simulation import Simulation
 from r2a_ros.sim.tasks import TASKS
 
@@ -39,8 +41,8 @@ def simulation():
 
 
 @pytest.fixture(scope="module")
-def corrector(simulation):
-    return Corrector.load(share_path("models", "aloha_sim"), simulation.robot)
+def parts(simulation):
+    return Parts.load(share_path("models", "aloha_sim"), simulation.robot)
 
 
 @pytest.fixture(scope="module")
@@ -55,37 +57,90 @@ def test_the_stand_in_solves_each_task_without_starving(simulation, stand_in, ta
     assert outcome.success and outcome.starved_ticks == 0
 
 
-@pytest.mark.parametrize("method", ["start", "knn", "r2a"])
-def test_the_policy_takes_over_near_a_demonstrated_start(simulation, stand_in, corrector, method):
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_the_policy_takes_over_near_a_demonstrated_start(simulation, stand_in, parts, method):
     policy = Scripted(stand_in.infer)
-    outcome = EpisodeRunner(simulation, policy, corrector).run(Trial("start", method, "hand_over", 0, 5))
+    outcome = EpisodeRunner(simulation, policy, parts).run(Trial("start", method, "hand_over", 0, 5))
     joints = simulation.robot.state_index(simulation.robot.joints)
     at_warm_up, at_first_step = (
-        np.linalg.norm((corrector.starts - state)[:, joints], axis=1).min() for state in policy.seen[:2]
+        np.linalg.norm((parts.corrector.starts - state)[:, joints], axis=1).min() for state in policy.seen[:2]
     )
     assert at_warm_up > 1.5 and at_first_step < 0.3
     assert outcome.success
 
 
-def test_the_shipped_model_recovers_from_misses_that_fail_the_policy(simulation, stand_in, corrector):
-    runner, gains = EpisodeRunner(simulation, stand_in, corrector), 0
-    for scene in [("banana_to_pot", 5013, 4), ("banana_to_pot", 5022, 3), ("hand_over", 5048, 4)]:
-        alone, helped = (runner.run(Trial("camera", method, *scene)) for method in ("policy", "r2a"))
-        gains += helped.success - alone.success
-    assert gains >= 2
+@pytest.mark.parametrize("url", STAND_INS)
+def test_the_shipped_model_helps_each_stand_in(simulation, parts, url):
+    runner = EpisodeRunner(simulation, load_policy(url, simulation.robot), parts)
+    trials = plan_trials(["camera", "background"], ["policy", "r2a"], 3, seed=5000, strength=5)
+    alone, helped = np.reshape([runner.run(trial).success for trial in trials], (-1, 2)).sum(0)
+    assert helped >= alone + 2 and helped >= 4
 
 
-def test_a_hand_over_waits_for_the_taker_after_a_retry(simulation, stand_in, corrector):
-    runner = EpisodeRunner(simulation, stand_in, corrector)
-    assert runner.run(Trial("camera", "r2a", "hand_over", 5057, 3)).success
+@pytest.fixture(scope="module")
+def aiming_wide(simulation, stand_in):
+    """The stand-in, with the right arm's picks 0.1 rad to the side."""
+
+    def answer(observation):
+        chunk = stand_in.infer(observation)
+        chunk[:, 7] += 0.1 * (observation.state[13] > 0.6)
+        return chunk
+
+    return Scripted(answer)
+
+
+def test_a_missed_grasp_is_named_and_recovered_from(simulation, aiming_wide, parts):
+    runner = EpisodeRunner(simulation, aiming_wide, parts)
+    without, helped = (runner.run(Trial("none", method, "banana_to_pot", 1)) for method in ("no_recovery", "r2a"))
+    assert (without.failure, helped.failure) == ("missed grasp", "")
+
+
+def test_a_hand_over_waits_for_the_taker_after_a_retry(simulation, stand_in, parts):
+    runner = EpisodeRunner(simulation, stand_in, parts)
+    assert runner.run(Trial("camera", "no_alignment", "hand_over", 5057, 3)).success
     closed = np.array(runner.trace.commands)[:, [6, 13]] < 0.5
     (first_take, *later_takes), picks = (np.flatnonzero(np.diff(hand.astype(int)) > 0) for hand in closed.T)
     assert len(picks) > 1 and later_takes and closed[first_take : later_takes[-1] + 10, 1].all()
 
 
-def test_an_episode_repeats_exactly(simulation, stand_in, corrector):
+@pytest.mark.parametrize("task", TASKS)
+def test_without_a_judge_a_solved_task_ends_as_finished(simulation, stand_in, parts, monkeypatch, task):
+    with monkeypatch.context() as patch:
+        patch.setattr(Simulation, "success", False)
+        outcome = EpisodeRunner(simulation, stand_in, parts).run(Trial("none", "r2a", task, 0))
+    assert outcome.reason == "finished" and outcome.seconds < 13 and simulation.success
+
+
+def test_a_policy_that_stays_put_ends_as_stalled(simulation, parts):
+    def stay(observation):
+        return np.tile(policy.seen[0], (50, 1))
+
+    policy = Scripted(stay)
+    outcome = EpisodeRunner(simulation, policy, parts).run(Trial("none", "no_blending", "hand_over", 0))
+    assert (outcome.reason, outcome.failure) == ("stalled", "never reached") and outcome.seconds < 6
+
+
+def test_the_papers_rules_push_a_still_arm_and_ask_sooner_after_a_grasp(parts):
+    paper, pose = Paper(parts), parts.corrector.graph.coordinates.to_actions(parts.corrector.graph.actions[30])
+
+    def ask(pose):
+        rows = np.tile(pose, (25, 1))
+        query = Query(1, 0.0, "put the banana in the pot", Mode.CORRECT, False, rows, rows)
+        return paper.correct(query, np.tile(pose, (50, 1)))
+
+    *_, second, third = (ask(pose) for _ in range(3))
+    assert np.ptp(third, axis=0).max() > np.ptp(second, axis=0).max() and paper.query_period_s is None
+    periods = [(ask(np.append(pose[:-1], 0)), paper.query_period_s)[1] for _ in range(4)]
+    assert periods == [0.2, 0.2, 0.2, None]
+
+
+def test_every_named_method_exists():
+    assert ("policy", *CORRECTED) == METHODS + ABLATIONS
+
+
+def test_an_episode_repeats_exactly(simulation, stand_in, parts):
     runner, trial = (
-        EpisodeRunner(simulation, stand_in, corrector),
+        EpisodeRunner(simulation, stand_in, parts),
         Trial("noise", "r2a", "banana_to_pot", 1, 1),
     )
     first, commands = runner.run(trial), runner.trace.commands
@@ -106,12 +161,12 @@ def test_a_policy_that_stands_still_runs_out_of_time(simulation):
     assert (outcome.success, outcome.reason, outcome.seconds) == (False, "time_limit", 20)
 
 
-def test_a_refused_path_fails_the_episode_with_its_reason(simulation, stand_in, corrector, monkeypatch):
+def test_a_refused_path_fails_the_episode_with_its_reason(simulation, stand_in, parts, monkeypatch):
     def refuse(state):
         raise PlanningError("Boxed in.")
 
-    monkeypatch.setattr(corrector, "rectify", refuse)
-    outcome = EpisodeRunner(simulation, stand_in, corrector).run(Trial("start", "r2a", "hand_over", 0))
+    monkeypatch.setattr(parts.corrector, "rectify", refuse)
+    outcome = EpisodeRunner(simulation, stand_in, parts).run(Trial("start", "r2a", "hand_over", 0))
     assert (outcome.success, outcome.reason, outcome.detail) == (False, "rectifier_failed", "Boxed in.")
 
 
@@ -134,11 +189,14 @@ def test_every_method_meets_the_same_scenes_once(episodes, seed, methods):
 def test_the_table_counts_wins_and_losses_by_scene():
     results = {"policy": [True, False, False, True], "r2a": [False, True, True, True]}
     outcomes = [
-        Outcome(Trial("light", method, "hand_over", seed), success, 1.0, "", "", 0)
+        Outcome(Trial("light", method, "hand_over", seed), success, 1.0, "done", "", 0, "" if success else "dropped")
         for method, successes in results.items()
         for seed, success in enumerate(successes)
     ]
-    assert to_table(outcomes).splitlines()[-1] == "| light | 2/4    | 3/4 (+2 -1) |"
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in summarize(outcomes).splitlines()]
+    assert ["light", "2/4", "3/4 (+2 -1)"] in rows and ["dropped", "2", "1"] in rows
+    assert ["success (95% interval)", "50.0% (15.0 to 85.0)", "75.0% (30.1 to 95.4)"] in rows
+    assert ["gain in points (95%)", "", "+25.0 ± 152.3"] in rows
 
 
 def test_the_command_prints_a_table_and_writes_json(tmp_path, capsys):
@@ -150,7 +208,7 @@ def test_the_command_prints_a_table_and_writes_json(tmp_path, capsys):
         (shift, "policy", "banana_to_pot", 3) for shift in ("none", "start")
     ]
     printed = capsys.readouterr().out
-    assert "stand-in" in printed and f"{sum(row['success'] for row in rows)}/2" in printed
+    assert "stand-in" in printed and f"| start | {rows[1]['success']:d}/1" in printed
 
 
 def test_a_resumed_run_keeps_earlier_outcomes_and_refuses_another_policy(tmp_path, capsys):
@@ -170,7 +228,7 @@ def test_a_resumed_run_keeps_earlier_outcomes_and_refuses_another_policy(tmp_pat
     ("arguments", "message"),
     [
         (["--shifts", "camra"], "Did you mean 'camera'"),
-        (["--methods", "paper"], "Choose from: policy, start, knn, r2a"),
+        (["--methods", "oracle"], "Choose from: policy, start, knn, paper, r2a"),
         (["--resume"], "does not hold results"),
         (["--methods", ""], "at least one"),
         (["--episodes", "0"], "from 1 to"),

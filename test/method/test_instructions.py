@@ -2,7 +2,7 @@ import pytest
 
 from r2a_ros.errors import DataError, ModelError
 from r2a_ros.method import instructions
-from r2a_ros.method.instructions import InstructionMatcher, load_encoder, number_tasks
+from r2a_ros.method.instructions import InstructionMatcher, load_encoder, load_judge, number_tasks
 
 KNOWN = ["Put the banana in the pot.", "put the cube in the drawer"]
 
@@ -25,13 +25,37 @@ def test_an_empty_instruction_is_refused(instruction):
         InstructionMatcher(KNOWN).match(instruction)
 
 
-def test_the_encoder_knows_a_paraphrase_from_another_task():
+@pytest.fixture(scope="module")
+def matcher():
     try:
-        load_encoder()
+        load_encoder(), load_judge()
     except ModelError as error:
         pytest.skip(str(error))
-    matcher = InstructionMatcher(KNOWN)
-    paraphrase = matcher.match("stow the block in the drawer")
-    assert paraphrase.tasks[1] > 0.9
-    assert paraphrase.familiarity == 1
-    assert matcher.match("fold the towel").familiarity == 0
+    return InstructionMatcher(KNOWN)
+
+
+@pytest.mark.parametrize(("wording", "task"), [("banana goes in the pot", 0), ("store the cube in the drawer", 1)])
+def test_a_paraphrase_means_the_same(matcher, wording, task):
+    match = matcher.match(wording)
+    assert match.tasks[task] > 0.9 and match.familiarity == 1 and match.same
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "fold the towel",
+        "take the banana out of the pot",
+        "do not put the banana in the pot",
+        "put the banana next to the pot",
+        "put the apple in the pot",
+        "put the banana in the drawer",
+    ],
+)
+def test_another_task_is_unknown_however_alike_it_sounds(matcher, wording):
+    match = matcher.match(wording)
+    assert match.familiarity == 0 and not match.same
+
+
+@pytest.mark.parametrize("wording", ["put the fruit in the pot", "put the pot on the banana", "close the drawer"])
+def test_a_vaguer_or_doubtful_wording_is_not_the_same(matcher, wording):
+    assert not matcher.match(wording).same

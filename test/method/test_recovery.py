@@ -129,7 +129,7 @@ def test_what_is_dropped_on_the_way_is_not_searched_for(shipped, shown, grasps):
 
 @pytest.mark.parametrize(("familiarity", "tasks", "retried"), [(1, 1, True), (0.7, 1, False), (1, 0.6, False)])
 def test_only_a_surely_known_task_is_retried(shipped, shown, monkeypatch, familiarity, tasks, retried):
-    match = Match(np.array([tasks, 1 - tasks, 0]), familiarity)
+    match = Match(np.array([tasks, 1 - tasks, 0]), familiarity, False)
     monkeypatch.setattr("r2a_ros.method.instructions.InstructionMatcher.match", lambda *_: match)
     corrector = Corrector(shipped)
     corrector.reset("something")

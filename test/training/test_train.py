@@ -17,6 +17,8 @@ from r2a_ros.method.store import Model, read_manifest, read_model
 from r2a_ros.robot.description import load_robot
 from r2a_ros.training import train as training
 from r2a_ros.training.corpus import require_compatible, require_learnable, without_copies
+from r2a_ros.training.examples import Proposals
+from r2a_ros.training.fitting import Recipe
 from r2a_ros.training.train import split, train
 
 POLICY = """
@@ -37,7 +39,7 @@ def save(folder, demonstrations):
 
 
 def test_train_then_add_from_the_command_line(waves, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(training, "train", partial(train, steps=4))
+    monkeypatch.setattr(training, "train", partial(train, recipe=Recipe(4)))
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "holding_policy.py").write_text(POLICY)
     data, out = save(tmp_path / "data", [*waves[:8], waves[0]]), str(tmp_path / "model")
@@ -45,7 +47,9 @@ def test_train_then_add_from_the_command_line(waves, tmp_path, monkeypatch, caps
     options = ["--robot", "aloha", "--instruction", "wave", "--policy", "python:holding_policy:Hold"]
     assert main(["train", data, "--out", out, *options]) == 0
     printed = capsys.readouterr().out
-    assert all(part in printed for part in ("episode_9", "episode_8.hdf5: the same motion", "as proposed"))
+    assert all(
+        part in printed for part in ("episode_9", "episode_8.hdf5: the same motion", "as proposed", "likely to help")
+    )
     trained = read_model(out)[1]
 
     more = save(tmp_path / "more", waves[7:])
@@ -66,11 +70,30 @@ def test_held_out_demonstrations_have_no_say_in_what_is_scored(robot, waves):
     (held_out,) = split(np.zeros(12, int), np.random.default_rng(0))[1]
     changed = list(waves)
     changed[held_out] = replace(waves[held_out], actions=3 * waves[held_out].actions)
-    (first, first_report), (second, second_report) = (train(robot, demos, steps=4) for demos in (waves, changed))
+    (first, first_report), (second, second_report) = (
+        train(robot, demos, recipe=Recipe(4)) for demos in (waves, changed)
+    )
     for part in ("scales", "retriever", "harmonizer"):
         np.testing.assert_equal(first.part(part), second.part(part))
     assert first_report.constant_gate == second_report.constant_gate
     assert second_report.mean[0] > 1.5 * first_report.mean[0]
+
+
+@pytest.mark.parametrize(("frozen", "advice"), [(False, "is not likely to help"), (True, "is likely to help")])
+def test_the_gate_is_made_cautious_unless_it_helps_the_policy(robot, waves, frozen, advice):
+    numbers, frames = (each.ravel() for each in np.meshgrid(range(12), range(0, 70, 5)))
+    chunks = np.array(
+        [waves[n].actions[f + np.arange(30) * (not frozen)] for n, f in zip(numbers, frames, strict=True)]
+    )
+    model, report = train(
+        robot, waves, Proposals(numbers, frames, chunks, np.zeros(len(frames), bool)), recipe=Recipe(30)
+    )
+    assert advice in str(report) and (model.part("harmonizer")["caution"] > 0) != frozen
+    corrector, chunk = Corrector(model), chunks[numbers == 0][6]
+    corrector.reset("wave")
+    for step in range(31):
+        corrector.observe(waves[0].states[step], waves[0].actions[max(step - 1, 0)])
+    assert (np.abs(corrector.correct(chunk).actions - chunk).max() > 0.005) == frozen
 
 
 @given(st.lists(st.integers(0, 3), min_size=5, max_size=80))
@@ -113,7 +136,7 @@ def test_a_short_training_on_human_demonstrations_corrects_unseen_ones(outside_d
     robot = load_robot("aloha")
     path = outside_data / "aloha-transfer-cube-human"
     demonstrations = load_demonstrations([path], robot, "hand over the cube").demonstrations
-    model, report = train(robot, demonstrations[4:], steps=400)
+    model, report = train(robot, demonstrations[4:], recipe=Recipe(400))
     measure = runpy.run_path(share_path("benchmarks", "held_out.py"))["measure"]
     errors = measure(Corrector(model), demonstrations[:4], 0.3, np.random.default_rng(0))
     assert errors.pop("correct")[1] < 0.04

@@ -1,0 +1,94 @@
+"""Chooses and keeps the adjustments for one camera."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from r2a_ros.arrays import Image
+from r2a_ros.method.adjustments import Adjustment, Warp, fit_relight, fit_resurface, fit_warp
+from r2a_ros.method.views import ALIKE, View, thumbnail
+
+UNUSUAL = 1.25
+"""An image is left alone unless it is this many times as unlike its view as a demonstration may be."""
+EXPLAINED = 0.5
+"""It is also left alone unless adjusting takes away this share of the excess. It may show another scene."""
+WORTHWHILE = 0.9
+"""Each adjustment of colours must leave no more than this share of the unlikeness."""
+WARP_FITS = 0.7
+"""A warp must leave no more than this share of the gaps, on the arms and on the fixtures."""
+
+
+class Camera:
+    """Follows one camera through one episode, whose first image shows the arms at a demonstrated start."""
+
+    def __init__(self, view: View) -> None:
+        self.adjustments: Sequence[Adjustment] = ()
+        self._view = view
+        self._shape: tuple[int, ...] = ()
+        self._gap = 0.0
+
+    def align(self, image: Image) -> Image:
+        """The adjusted image. Adjustments are fitted to the first, and those of colour again when it changes."""
+        width, height = self._view.size
+        if abs(image.shape[0] / image.shape[1] * width - height) > 1:  # Cropped or padded, so not comparable.
+            return image
+        if image.shape == self._shape:
+            aligned = _apply(self.adjustments, image)
+            if self._measure(aligned) < self._gap + ALIKE / 2:
+                return aligned
+        self.adjustments = self._fit(image)
+        aligned = _apply(self.adjustments, image)
+        self._shape, self._gap = image.shape, self._measure(aligned)
+        return aligned
+
+    def _measure(self, image: Image) -> float:
+        return float(np.median(self._view.gaps(thumbnail(image, self._view.size))[self._view.lasting]))
+
+    def _unlikeness(self, adjustments: Sequence[Adjustment], image: Image) -> float:
+        return self._view.unlikeness(thumbnail(_apply(adjustments, image), self._view.size))
+
+    def _fit(self, image: Image) -> Sequence[Adjustment]:
+        usual, before = float(self._view.usual), self._unlikeness([], image)
+        if before <= UNUSUAL * usual:
+            return ()
+        chosen = self._recolour([each for each in self.adjustments if isinstance(each, Warp)], image)
+        unexplained = not self._shape and self._unlikeness(chosen, image) > usual
+        if unexplained and (warp := self._find_warp(_apply(chosen, image))):
+            chosen = self._recolour([warp], image)
+        return chosen if before - self._unlikeness(chosen, image) >= EXPLAINED * (before - usual) else ()
+
+    def _recolour(self, warps: Sequence[Adjustment], image: Image) -> Sequence[Adjustment]:
+        image = _apply(warps, image)
+        best = min(self._colourings(image), key=lambda each: self._unlikeness(each, image) / WORTHWHILE ** len(each))
+        return [*warps, *best]
+
+    def _colourings(self, image: Image) -> Iterator[list[Adjustment]]:
+        view, small = self._view, thumbnail(image, self._view.size)
+        yield []
+        for haze in (False, True):
+            yield [fit_relight(view, small, view.lasting, haze)]
+        if resurface := fit_resurface(view, image):
+            yield [resurface]
+            if view.fixtures.any():
+                relight = fit_relight(view, thumbnail(resurface(image), view.size), view.fixtures)
+                if resurface := fit_resurface(view, relight(image)):
+                    yield [relight, resurface]
+
+    def _find_warp(self, image: Image) -> Warp | None:
+        """A warp that fits the arms as well as the fixtures.
+
+        A table that has moved, or a base that has parked elsewhere, shifts only one of them. Undoing that
+        would show the policy objects where they are not.
+        """
+        view, small = self._view, thumbnail(image, self._view.size)
+        if not (view.fixtures.any() and view.parked.any() and (warp := fit_warp(view, small))):
+            return None
+        before, after = view.gaps(small), view.gaps(warp(small))
+        fits = all(after[where].mean() < WARP_FITS * before[where].mean() for where in (view.fixtures, view.parked))
+        return warp if fits else None
+
+
+def _apply(adjustments: Sequence[Adjustment], image: Image) -> Image:
+    for adjustment in adjustments:
+        image = adjustment(image)
+    return image

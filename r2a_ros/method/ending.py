@@ -1,0 +1,76 @@
+"""Tells when a task has finished or stalled: the robot stands still for longer than its demonstrations ever do."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from r2a_ros.arrays import Floats
+from r2a_ros.control.messages import Reason
+from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.method.coordinates import Coordinates
+
+SPAN_S = 1.0
+STILL = 0.15
+"""A robot is still if it moves less in SPAN_S than this share of the demonstrations' usual distance."""
+AT_END = 0.9
+SURE_PLACE = 0.5
+"""The progress, and the confidence in it, from which a still robot has finished."""
+STALL_S = 4.0
+PATIENCE = {Reason.FINISHED: 1.5, Reason.STALLED: 3.0}
+"""How many times the longest demonstrated pause must pass. A stall also takes STALL_S at least."""
+BASE_STILL = 0.02
+"""In m/s and rad/s."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A robot that moves less than `still` in SPAN_S is pausing, which no demonstration does for over `pause_s`."""
+
+    still: float
+    pause_s: float
+
+
+def study_pace(coordinates: Coordinates, demonstrations: Sequence[Demonstration]) -> Pace:
+    """How fast these demonstrations move, and how long they wait."""
+    fps = demonstrations[0].fps
+    span = max(round(SPAN_S * fps), 1)
+    poses = [coordinates.from_actions(demo.actions).reshape(len(demo.actions), -1) for demo in demonstrations]
+    distances = np.concatenate(
+        [np.append(np.linalg.norm(each[span:] - each[:-span], axis=1), np.inf) for each in poses]
+    )
+    moved = distances[np.isfinite(distances)]
+    still = STILL * float(np.median(moved)) if len(moved) else 0.0
+    longest = np.diff(np.flatnonzero(distances >= still), prepend=-1).max() - 1
+    return Pace(still, SPAN_S + longest / fps)
+
+
+class Ending:
+    """Follows one episode. Get one from `Corrector.ending`, `observe` at `fps`, and `judge` each chunk."""
+
+    def __init__(self, coordinates: Coordinates, fps: float, columns: int, pace: Pace | None) -> None:
+        self._coordinates, self._fps, self._columns, self._pace = coordinates, fps, columns, pace
+        self._poses: deque[Floats] = deque(maxlen=max(round(SPAN_S * fps), 1) + 1)
+        self._still_steps = 0
+
+    def observe(self, commands: Floats) -> None:
+        """Records the commands (N, A) of the next control steps."""
+        for pose in self._coordinates.from_actions(commands).reshape(len(commands), -1):
+            self._poses.append(pose)
+            self._still_steps = self._still_steps + 1 if self._is_near(self._poses[0]) else 0
+
+    def judge(self, chunk: Floats, progress: float, confidence: float) -> Reason | None:
+        """FINISHED or STALLED if the robot has long been still and this chunk (H, D) would leave it so."""
+        if self._pace is None:
+            return None
+        if np.abs(chunk[:, self._columns :]).max(initial=0) > BASE_STILL:
+            self._still_steps = 0
+        verdict = Reason.FINISHED if progress >= AT_END and confidence >= SURE_PLACE else Reason.STALLED
+        needed_s = max(PATIENCE[verdict] * self._pace.pause_s, STALL_S * (verdict is Reason.STALLED))
+        ahead = self._coordinates.from_actions(chunk[min(len(chunk), len(self._poses)) - 1]).ravel()
+        return verdict if SPAN_S + self._still_steps / self._fps >= needed_s and self._is_near(ahead) else None
+
+    def _is_near(self, pose: Floats) -> bool:
+        gap = pose - self._poses[-1]
+        return self._pace is not None and len(self._poses) == self._poses.maxlen and gap @ gap < self._pace.still**2

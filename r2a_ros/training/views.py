@@ -1,0 +1,53 @@
+"""Studies the demonstrations' images, for the aligner. Imports no torch."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from r2a_ros.arrays import Image
+from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.method.aligner import read_views, view_weights
+from r2a_ros.method.instructions import number_tasks
+from r2a_ros.method.store import Model
+from r2a_ros.method.views import study_view, thumbnail
+
+STUDIED = 50
+"""Demonstrations of each task, at most."""
+
+
+def with_views(model: Model) -> Model:
+    """The model with a view for each fixed camera of each task that had none. Raises DataError for bad images."""
+    tasks = number_tasks([demo.instruction for demo in model.demonstrations])[1]
+    filmed: dict[int, list[Demonstration]] = defaultdict(list)
+    for task, demo in zip(tasks.tolist(), model.demonstrations, strict=True):
+        if demo.images:
+            filmed[task].append(demo)
+    weights = dict(model.weights)
+    for task in filmed.keys() - read_views(model).keys():
+        for camera, pairs in _look(filmed[task]).items():
+            if view := study_view(*zip(*pairs, strict=True)):
+                weights |= view_weights(task, camera, view)
+    return replace(model, weights=weights)
+
+
+def describe_views(model: Model) -> str:
+    """What alignment can do with this model, for its user."""
+    if cameras := sorted({camera for views in read_views(model).values() for camera in views}):
+        return f"A moved camera, other light and new surfaces will be undone for {', '.join(cameras)}."
+    return "No image will be aligned: that needs a fixed camera, filmed in at least five demonstrations of a task."
+
+
+def _look(demonstrations: Sequence[Demonstration]) -> dict[str, list[tuple[Image, Image]]]:
+    """Each camera's first thumbnail and a later one, from demonstrations spread over the whole set."""
+    picks = np.unique(np.linspace(0, len(demonstrations) - 1, STUDIED).round().astype(int)).tolist()
+    seen: dict[str, list[tuple[Image, Image]]] = defaultdict(list)
+    for index, share in zip(picks, np.linspace(0.3, 0.95, len(picks)), strict=True):
+        demo = demonstrations[index]
+        assert demo.images
+        if step := int(share * len(demo.states)):
+            first, later = demo.images([0, step])
+            for camera in first.keys() & later.keys():
+                seen[camera].append((thumbnail(first[camera]), thumbnail(later[camera])))
+    return seen

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from r2a_ros.control.messages import Reason
+from r2a_ros.method.coordinates import Coordinates, measure_scales
+from r2a_ros.method.ending import Ending, study_pace
+
+
+@pytest.fixture
+def watch(odd_robot, make_demo):
+    def make(wait_s=0):
+        demos = [make_demo(seed, 0) for seed in range(10)]
+        repeats = np.where(np.arange(len(demos[0].actions)) == 40, 1 + 20 * wait_s, 1)
+        demos[0] = replace(demos[0], actions=np.repeat(demos[0].actions, repeats, 0))
+        coordinates = Coordinates(odd_robot, **measure_scales(odd_robot, demos))
+        return Ending(coordinates, 20, len(odd_robot.action), study_pace(coordinates, demos))
+
+    return make
+
+
+def rest(ending, pose, progress, ahead=None, confidence=1.0):
+    """The first verdict while the robot rests at `pose`, and after how long."""
+    for step in range(1, 60):
+        ending.observe(np.tile(pose, (10, 1)))
+        if verdict := ending.judge(np.tile(pose if ahead is None else ahead, (20, 1)), progress, confidence):
+            return verdict, step / 2
+    return None, np.inf
+
+
+def test_a_demonstration_runs_to_its_end_and_then_has_finished(watch, make_demo):
+    ending, actions = watch(), make_demo(100, 0).actions
+    for step in range(len(actions)):
+        ending.observe(actions[step, None])
+        assert ending.judge(actions[step : step + 20], step / len(actions), 1.0) is None
+    verdict, seconds = rest(ending, actions[-1], 1.0)
+    assert verdict is Reason.FINISHED and seconds <= 2
+
+
+@pytest.mark.parametrize(("progress", "confidence"), [(0.5, 1.0), (1.0, 0.2)])
+def test_resting_anywhere_else_is_a_stall(watch, make_demo, progress, confidence):
+    verdict, seconds = rest(watch(), make_demo(100, 0).actions[40], progress, confidence=confidence)
+    assert verdict is Reason.STALLED and 4 <= seconds <= 5
+
+
+def test_a_wait_that_a_demonstration_makes_is_no_stall(watch, make_demo):
+    assert 18 <= rest(watch(wait_s=6), make_demo(100, 0).actions[40], 0.5)[1] < 25
+
+
+def test_a_policy_that_is_about_to_move_or_is_driving_goes_on(watch, make_demo):
+    actions = make_demo(100, 0).actions
+    for ahead in (actions[-1], np.append(actions[40], [0.1, 0])):
+        assert rest(watch(), actions[40], 0.5, ahead)[0] is None
