@@ -49,7 +49,9 @@ class Follower:
         if self._retry and (retry := self.recovery.take_over(correction.actions)) is not None:
             return resampled(retry, 1 / stride, len(actions)), correction
         if self._end:
-            self.verdict = self._ending.judge(correction.actions, correction.progress, correction.confidence)
+            self.verdict = self._ending.judge(
+                correction.actions, correction.progress, correction.confidence, self.recovery.empty_handed
+            )
         return actions + resampled(correction.actions - chunk, 1 / stride, len(actions)), correction
 
 

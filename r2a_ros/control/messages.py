@@ -77,7 +77,7 @@ class Reason(str, Enum):
 
 VERDICTS = {
     Reason.FINISHED: "The motion ended as the demonstrations do. If the task is done, `r2a robot finish` records that.",
-    Reason.STALLED: "The policy stood still for longer than any demonstration, short of the task's end.",
+    Reason.STALLED: "The policy stood still for longer than any demonstration, and seems not to have done the task.",
 }
 """The reasons for which the retriever may end an episode."""
 

@@ -17,6 +17,8 @@ STILL = 0.15
 AT_END = 0.9
 SURE_PLACE = 0.5
 """The progress, and the confidence in it, from which a still robot has finished."""
+MIDDLE = (0.35, 0.75)
+"""It must also have been seen in between these. A robot that has gone astray may look as if it were at the end."""
 STALL_S = 4.0
 PATIENCE = {Reason.FINISHED: 1.5, Reason.STALLED: 3.0}
 """How many times the longest demonstrated pause must pass. A stall also takes STALL_S at least."""
@@ -52,7 +54,7 @@ class Ending:
     def __init__(self, coordinates: Coordinates, fps: float, columns: int, pace: Pace | None) -> None:
         self._coordinates, self._fps, self._columns, self._pace = coordinates, fps, columns, pace
         self._poses: deque[Floats] = deque(maxlen=max(round(SPAN_S * fps), 1) + 1)
-        self._still_steps = 0
+        self._still_steps, self._came_through = 0, False
 
     def observe(self, commands: Floats) -> None:
         """Records the commands (N, A) of the next control steps."""
@@ -60,13 +62,16 @@ class Ending:
             self._poses.append(pose)
             self._still_steps = self._still_steps + 1 if self._is_near(self._poses[0]) else 0
 
-    def judge(self, chunk: Floats, progress: float, confidence: float) -> Reason | None:
+    def judge(self, chunk: Floats, progress: float, confidence: float, empty_handed: bool = False) -> Reason | None:
         """FINISHED or STALLED if the robot has long been still and this chunk (H, D) would leave it so."""
         if self._pace is None:
             return None
         if np.abs(chunk[:, self._columns :]).max(initial=0) > BASE_STILL:
             self._still_steps = 0
-        verdict = Reason.FINISHED if progress >= AT_END and confidence >= SURE_PLACE else Reason.STALLED
+        sure = confidence >= SURE_PLACE
+        self._came_through |= sure and MIDDLE[0] < progress < MIDDLE[1]
+        finished = sure and progress >= AT_END and self._came_through and not empty_handed
+        verdict = Reason.FINISHED if finished else Reason.STALLED
         needed_s = max(PATIENCE[verdict] * self._pace.pause_s, STALL_S * (verdict is Reason.STALLED))
         ahead = self._coordinates.from_actions(chunk[min(len(chunk), len(self._poses)) - 1]).ravel()
         return verdict if SPAN_S + self._still_steps / self._fps >= needed_s and self._is_near(ahead) else None

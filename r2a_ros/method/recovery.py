@@ -61,6 +61,11 @@ class Recovery:
         self._watches = [_Watch(grasps, grasps.most) for grasps in hands]
         self._plan: Floats = np.empty((0, len(robot.action)))
 
+    @property
+    def empty_handed(self) -> bool:
+        """Whether a hand has missed a grasp, and has held nothing since."""
+        return any(watch.whereabouts and not self._is_pressing(watch.grasps) for watch in self._watches)
+
     def observe(self, state: Floats, command: Floats) -> None:
         """Records one control step: what was measured, and the last command sent."""
         self._state, self._command = state.astype(float), command[: len(self._robot.action)].astype(float)

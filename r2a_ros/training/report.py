@@ -1,5 +1,6 @@
 """Scores a model on held-out demonstrations, beside nearest-neighbour retrieval with a constant gate."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,9 +35,9 @@ class Outlook:
     def __str__(self) -> str:
         change = f"it changes the policy's own errors by {self.leaves - 1:+.0%}"
         if not self.caution:
-            return f"Blending is likely to help this policy: {change}."
+            return f"Blending is likely to help this policy: on held-out demonstrations, {change}."
         gate = "shut" if self.caution == CAUTIONS[-1] else "cautious, and acts only on gross faults"
-        return f"Blending is not likely to help this policy: {change}. The gate is now {gate}."
+        return f"Blending is not likely to help this policy: on held-out demonstrations, {change}.\nThe gate is now {gate}."
 
 
 def set_caution(guide: Guide, held_out: Fold, rng: np.random.Generator) -> Outlook:
@@ -135,13 +136,9 @@ def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[s
 def nearest_segments(graph: MotionGraph, query: Query, chunk_weight: float) -> Floats:
     """The mean segment of the task's nodes whose past and future are nearest to the history and chunk."""
     past = -np.rint(PAST * (query.states.shape[1] - 1)).astype(int)
-    knots, nodes = knot_steps(graph, query.chunk.shape[1]), np.arange(len(graph))
-    keys = np.hstack(
-        [graph.states[graph.frames(nodes, past)], chunk_weight * graph.actions[graph.frames(nodes, knots)]]
-    )
-    keys = keys.reshape(len(nodes), -1)
+    knots = knot_steps(graph, query.chunk.shape[1])
+    keys, lengths = _keys(graph, tuple(past), tuple(knots), chunk_weight)
     asked = np.hstack([query.states[:, past - 1], chunk_weight * query.chunk[:, knots]]).reshape(len(query.chunk), -1)
-    lengths = np.square(keys).sum(1)
     best = []
     for start in range(0, len(asked), 32):
         rows = slice(start, start + 32)
@@ -149,6 +146,14 @@ def nearest_segments(graph: MotionGraph, query: Query, chunk_weight: float) -> F
         best.append(distances.argpartition(RETRIEVED)[:, :RETRIEVED].copy())
     segments = graph.actions[graph.frames(np.concatenate(best), np.arange(query.chunk.shape[1]))]
     return segments.mean(1)[..., : graph.coordinates.joints]
+
+
+@functools.lru_cache(maxsize=1)
+def _keys(graph: MotionGraph, past: tuple[int, ...], knots: tuple[int, ...], weight: float) -> tuple[Floats, Floats]:
+    """Every node's past and future as one row, and the rows' squared lengths."""
+    before, after = (graph.frames(np.arange(len(graph)), np.array(steps)) for steps in (past, knots))
+    keys = np.hstack([graph.states[before], weight * graph.actions[after]]).reshape(len(graph), -1)
+    return keys, np.square(keys).sum(1)
 
 
 def _errors(examples: Examples, reference: Floats, gates: Sequence[float | Floats] | Floats) -> Floats:

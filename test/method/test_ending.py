@@ -20,11 +20,13 @@ def watch(odd_robot, make_demo):
     return make
 
 
-def rest(ending, pose, progress, ahead=None, confidence=1.0):
+def rest(ending, pose, progress, ahead=None, confidence=1.0, empty_handed=False):
     """The first verdict while the robot rests at `pose`, and after how long."""
     for step in range(1, 60):
         ending.observe(np.tile(pose, (10, 1)))
-        if verdict := ending.judge(np.tile(pose if ahead is None else ahead, (20, 1)), progress, confidence):
+        if verdict := ending.judge(
+            np.tile(pose if ahead is None else ahead, (20, 1)), progress, confidence, empty_handed
+        ):
             return verdict, step / 2
     return None, np.inf
 
@@ -38,9 +40,15 @@ def test_a_demonstration_runs_to_its_end_and_then_has_finished(watch, make_demo)
     assert verdict is Reason.FINISHED and seconds <= 2
 
 
-@pytest.mark.parametrize(("progress", "confidence"), [(0.5, 1.0), (1.0, 0.2)])
-def test_resting_anywhere_else_is_a_stall(watch, make_demo, progress, confidence):
-    verdict, seconds = rest(watch(), make_demo(100, 0).actions[40], progress, confidence=confidence)
+@pytest.mark.parametrize(
+    ("passed", "progress", "confidence", "empty_handed"),
+    [(0.5, 0.5, 1.0, False), (0.5, 1.0, 0.2, False), (0.1, 1.0, 1.0, False), (0.5, 1.0, 1.0, True)],
+)
+def test_any_other_rest_is_a_stall(watch, make_demo, passed, progress, confidence, empty_handed):
+    ending, actions = watch(), make_demo(100, 0).actions
+    ending.observe(actions[:40])
+    ending.judge(actions[40:], passed, 1.0)
+    verdict, seconds = rest(ending, actions[-1], progress, None, confidence, empty_handed)
     assert verdict is Reason.STALLED and 4 <= seconds <= 5
 
 

@@ -30,7 +30,9 @@ def test_each_chunk_belongs_to_its_frame_and_images(robot, waves):
     proposals = replay(Echo(), "echo", robot, [waves[0], *(replace(demo, images=images) for demo in waves[1:])])
     states = np.stack([demo.states for demo in waves])[proposals.demonstrations, proposals.frames]
     assert set(proposals.demonstrations) == set(range(1, 12))
-    np.testing.assert_allclose(proposals.chunks[:, 0], states + proposals.frames[:, None], atol=1e-5)
+    brightness, clean = (proposals.chunks[:, 0] - states).mean(1), ~proposals.degraded
+    np.testing.assert_allclose(brightness[clean], proposals.frames[clean], atol=1e-4)
+    assert clean.mean() == 0.75 and brightness[~clean].sum() < 0.9 * proposals.frames[~clean].sum()
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])
