@@ -33,11 +33,11 @@ class Outlook:
     caution: float
 
     def __str__(self) -> str:
-        change = f"it changes the policy's own errors by {self.leaves - 1:+.0%}"
+        change = f"it changes the policy's held-out errors by {self.leaves - 1:+.0%}"
         if not self.caution:
-            return f"Blending is likely to help this policy: on held-out demonstrations, {change}."
+            return f"Blending is likely to help this policy: {change}."
         gate = "shut" if self.caution == CAUTIONS[-1] else "cautious, and acts only on gross faults"
-        return f"Blending is not likely to help this policy: on held-out demonstrations, {change}.\nThe gate is now {gate}."
+        return f"Blending is not likely to help this policy: {change}. The gate is now {gate}."
 
 
 def set_caution(guide: Guide, held_out: Fold, rng: np.random.Generator) -> Outlook:
