@@ -71,6 +71,7 @@ setup(
         "lerobot": ["lerobot>=0.4.4"],
         "test": [
             "hypothesis",
+            "matplotlib",
             "mcap-ros2-support",
             "mypy==2.5.0",
             "pip>=22.3",

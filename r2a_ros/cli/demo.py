@@ -13,9 +13,9 @@ TITLES = {"off": "Stand-in policy alone", "correct": "With R2A"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the arguments."""
     parser.add_argument("--task", default="banana_to_pot", help="banana_to_pot, cube_to_drawer or hand_over")
-    parser.add_argument("--shift", default="camera", help="how the scene differs from the demonstrations")
-    parser.add_argument("--strength", default=3, help="how much, from 1 to 5")
-    parser.add_argument("--seed", default=20007, help="which scene")
+    parser.add_argument("--shift", default="light", help="how the scene differs from the demonstrations")
+    parser.add_argument("--strength", default=5, help="how much, from 1 to 5")
+    parser.add_argument("--seed", default=5004, help="which scene")
     parser.add_argument("--record", default="", metavar="DIR", help="also record a bag into this new folder")
     parser.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR", help="for the video and log")
 
@@ -62,5 +62,5 @@ def run(args: argparse.Namespace) -> int:
     if faults:
         raise RobotError(f"The stack had a fault. See {log_path}.")
     write_side_by_side(video, clips, values["camera_rate_hz"])
-    print(f"Video: {video}\nThe default scene was picked to show a recovery; `r2a eval` compares many, unpicked.")
+    print(f"Video: {video}\nThe default scene was picked to show R2A helping; `r2a eval` compares many, unpicked.")
     return 0

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import itertools
 from bisect import bisect_left
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from r2a_ros.demos.image_messages import to_rgb
 from r2a_ros.errors import DataError
 from r2a_ros.evaluation.page import page
 from r2a_ros.evaluation.recorded import read_chunks, stamp_key
+from r2a_ros.policies.urls import STAND_INS
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.kinematics import tool_positions
 
@@ -60,7 +62,7 @@ def run_report(path: Path) -> str:
     data = {
         "title": f"Run {bag.path.resolve().name}",
         "about": f"{robot.name}{', simulated' * configuration.rig.simulated}; policy {policy}"
-        f"{' (a stand-in)' * (policy == 'demo')}; model {configuration.model_hash[:12] or 'none'}; "
+        f"{' (a stand-in)' * (policy in STAND_INS)}; model {configuration.model_hash[:12] or 'none'}; "
         f"R2A {configuration.version}",
         "rate_hz": parameters["command_rate_hz"],
         "time": np.round(np.subtract(times, first_s), 2).tolist(),
@@ -68,7 +70,7 @@ def run_report(path: Path) -> str:
         "lanes": [
             {"name": name, "top": top, "values": np.round(values, 2).tolist()} for name, (values, top) in lanes.items()
         ],
-        "episodes": _episodes(statuses),
+        "episodes": _episodes(bag, statuses),
         "queries": queries,
         "cameras": [
             camera for item in camera_topics(bag, configuration.rig).items() if (camera := _camera(bag, *item, times))
@@ -83,7 +85,10 @@ def _under_way(step: Any) -> bool:
     return bool(step.sent or step.status.phase not in (Phase.IDLE, Phase.FAULT))
 
 
-def _episodes(statuses: list[Any]) -> list[dict[str, Any]]:
+def _episodes(bag: Bag, statuses: list[Any]) -> list[dict[str, Any]]:
+    aligned: dict[int, set[str]] = defaultdict(set)
+    for _, _, chunk in bag.read([names.CHUNKS[Source.POLICY]]):
+        aligned[chunk.episode].update(chunk.aligned)
     episodes = []
     for _, group in itertools.groupby(enumerate(statuses), lambda item: item[1].episode):
         ticks = list(group)
@@ -94,6 +99,7 @@ def _episodes(statuses: list[Any]) -> list[dict[str, Any]]:
                 "end": end,
                 "instruction": last.instruction or "(a move to the start or park pose)",
                 "mode": last.mode,
+                "aligned": "; ".join(sorted(aligned[last.episode])) or "nothing",
                 "seconds": round(last.elapsed_s, 1),
                 "reason": last.reason,
                 "detail": last.detail or "Replaced, or still running when the recording ended.",

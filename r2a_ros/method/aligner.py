@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from r2a_ros.arrays import Floats
 from r2a_ros.errors import DataError
@@ -69,7 +70,7 @@ class Aligner:
 
 def read_views(model: Model) -> dict[int, dict[str, View]]:
     """A model's views, by task and camera."""
-    fields: dict[tuple[int, str], dict[str, Floats]] = defaultdict(dict)
+    fields: dict[tuple[int, str], dict[str, Any]] = defaultdict(dict)
     for key, value in model.part("views").items():
         task, field, camera = key.split(".", 2)
         fields[int(task), camera][field] = value

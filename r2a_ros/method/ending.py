@@ -78,4 +78,4 @@ class Ending:
 
     def _is_near(self, pose: Floats) -> bool:
         gap = pose - self._poses[-1]
-        return self._pace is not None and len(self._poses) == self._poses.maxlen and gap @ gap < self._pace.still**2
+        return bool(self._pace and len(self._poses) == self._poses.maxlen and gap @ gap < self._pace.still**2)

@@ -123,7 +123,8 @@ def study_view(first: Sequence[Image], later: Sequence[Image]) -> View | None:
 
 
 def _usual_colours(stack: Image, median: Image) -> Floats:
-    left, found = stack[np.abs(stack.astype(int) - median).max(-1) > 2 * ALIKE], []
+    left = stack[np.abs(stack.astype(int) - median).max(-1) > 2 * ALIKE]
+    found: list[Floats] = []
     while len(left) and len(found) < MAX_COLOURS:
         found.append(_commonest(left))
         left = left[np.abs(left - found[-1]).max(1) > 1.5 * ALIKE]

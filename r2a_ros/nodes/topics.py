@@ -56,3 +56,8 @@ NODE_OF = {Source.POLICY: "vla_node", Source.RETRIEVER: "retriever_node", Source
 def request_service(name: str) -> str:
     """The Trigger service for an operator's request, such as `stop`."""
     return f"/r2a/{name}"
+
+
+def shown_image(camera: str) -> str:
+    """The topic of a camera's image as the policy was given it."""
+    return f"/r2a/view/{camera}/image"

@@ -34,7 +34,7 @@ class VlaNode(AnsweringNode):
         self._aligner = Aligner.load(self.setup.model) if self.setup.model and values["align"] else None
         self._aligned: list[str] = []
         self._views = {
-            name: self.publisher(topics.Topic(f"/r2a/view/{name}/image", ImageMessage, latched=False))
+            name: self.publisher(topics.Topic(topics.shown_image(name), ImageMessage, latched=False))
             for name in self.setup.rig.cameras
         }
         self._run: tuple[int, bool] | None = None

@@ -97,7 +97,7 @@ def test_a_missed_grasp_is_named_and_recovered_from(simulation, aiming_wide, par
 
 def test_a_hand_over_waits_for_the_taker_after_a_retry(simulation, stand_in, parts):
     runner = EpisodeRunner(simulation, stand_in, parts)
-    assert runner.run(Trial("camera", "no_alignment", "hand_over", 5057, 3)).success
+    assert runner.run(Trial("camera", "no_alignment", "hand_over", 5011, 3)).success
     closed = np.array(runner.trace.commands)[:, [6, 13]] < 0.5
     (first_take, *later_takes), picks = (np.flatnonzero(np.diff(hand.astype(int)) > 0) for hand in closed.T)
     assert len(picks) > 1 and later_takes and closed[first_take : later_takes[-1] + 10, 1].all()

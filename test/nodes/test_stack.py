@@ -72,6 +72,12 @@ def test_any_task_can_be_asked_of_a_new_scene(stack):
     assert stack.r2a("run", "Hand over the baton.").startswith("done")
 
 
+def test_a_dim_scene_and_another_wording_are_aligned_for_the_policy(stack):
+    stack.r2a("scene", "--shift", "light", "--strength", "5")
+    assert stack.r2a("run", "could you get the banana into the pot?").startswith("done")
+    assert stack.sees.heard["aligned"][-1] == [f"instruction: {BANANA}", "cam_high: light", "cam_low: light"]
+
+
 def test_markers_are_published_once_someone_looks(stack, wait):
     viewer = stack.observer("view")
     run = stack.start_r2a("run", stack.r2a("scene", "cube_to_drawer").strip(), "--timeout", "3")

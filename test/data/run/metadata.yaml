@@ -2,10 +2,10 @@ rosbag2_bagfile_information:
   version: 5
   storage_identifier: mcap
   starting_time:
-    nanoseconds_since_epoch: 12550000000
+    nanoseconds_since_epoch: 16530000000
   duration:
-    nanoseconds: 8450000000
-  message_count: 1916
+    nanoseconds: 9010000000
+  message_count: 2042
   topics_with_message_count:
   - topic_metadata:
       name: /r2a/configuration
@@ -30,61 +30,61 @@ rosbag2_bagfile_information:
       type: r2a_msgs/msg/ControlStep
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 424
+    message_count: 452
   - topic_metadata:
       name: /r2a/status
       type: r2a_msgs/msg/Status
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 424
+    message_count: 452
   - topic_metadata:
       name: /follower_left/joint_states
       type: sensor_msgs/msg/JointState
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 423
+    message_count: 451
   - topic_metadata:
       name: /follower_right/joint_states
       type: sensor_msgs/msg/JointState
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 423
+    message_count: 451
   - topic_metadata:
       name: /cam_high/camera/color/image_rect_raw/compressed
       type: sensor_msgs/msg/CompressedImage
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 83
+    message_count: 88
   - topic_metadata:
       name: /cam_low/camera/color/image_rect_raw/compressed
       type: sensor_msgs/msg/CompressedImage
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 83
+    message_count: 88
   - topic_metadata:
       name: /r2a/observation
       type: r2a_msgs/msg/Observation
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 12
+    message_count: 13
   - topic_metadata:
       name: /r2a/policy_chunk
       type: r2a_msgs/msg/ActionChunk
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 12
-  - topic_metadata:
-      name: /r2a/retrieval
-      type: r2a_msgs/msg/Retrieval
-      serialization_format: cdr
-      offered_qos_profiles: ''
-    message_count: 12
+    message_count: 13
   - topic_metadata:
       name: /r2a/corrected_chunk
       type: r2a_msgs/msg/ActionChunk
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 12
+    message_count: 13
+  - topic_metadata:
+      name: /r2a/retrieval
+      type: r2a_msgs/msg/Retrieval
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 13
   - topic_metadata:
       name: /r2a/path
       type: r2a_msgs/msg/ActionChunk
@@ -98,7 +98,7 @@ rosbag2_bagfile_information:
   files:
   - path: run_0.mcap
     starting_time:
-      nanoseconds_since_epoch: 12550000000
+      nanoseconds_since_epoch: 16530000000
     duration:
-      nanoseconds: 8450000000
-    message_count: 1916
+      nanoseconds: 9010000000
+    message_count: 2042
