@@ -1,11 +1,10 @@
 """Names for the array types that cross module boundaries."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.integer[Any]]
+# NumPy 1.21, which Humble has, cannot subscript its number types.
+Floats = NDArray[np.floating]
+Indices = NDArray[np.integer]
 Image = NDArray[np.uint8]
 """RGB, (height, width, 3)."""
