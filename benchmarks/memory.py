@@ -1,4 +1,6 @@
-"""Follows each node's resident memory over episodes against played-back drivers, with two 640×480 cameras.
+"""Follows each node's memory over episodes against played-back drivers, with two 640×480 cameras.
+
+Libraries are left out until the last line: the kernel drops their pages at will, which could hide a leak.
 
 python benchmarks/memory.py --minutes 60
 """
@@ -30,14 +32,16 @@ def main():
         rows, endings = [], Counter()
         for result in episodes(client, 60 * args.minutes):
             endings[result.reason] += 1
-            rows.append([(time.monotonic() - began) / 60, *map(megabytes, pids.values())])
+            rows.append([(time.monotonic() - began) / 60, *(megabytes(pid, "Anonymous") for pid in pids.values())])
             print(f"{rows[-1][0]:8.1f}" + "".join(f"{size:13.1f} MB" for size in rows[-1][1:]), flush=True)
+        resident = [megabytes(pid) for pid in pids.values()]
         share = (sum(map(cpu_seconds, pids.values())) - used_s) / (time.monotonic() - began)
     # The black box and the allocators fill up first, so the trend is that of the later half.
     later = np.array(rows[len(rows) // 2 :])
     if len(later) > 1:
         growth = 60 * np.polyfit(later[:, 0], later[:, 1:], 1)[0]
         print(f"{'an hour':>8}" + "".join(f"{size:+13.1f} MB" for size in growth))
+    print("resident" + "".join(f"{size:13.1f} MB" for size in resident))
     print(f"The episodes ended with {dict(endings)}. The nodes used {share:.0%} of a core.")
 
 

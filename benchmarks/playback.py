@@ -75,6 +75,7 @@ def played_stack(folder, camera_hz):
     rig = Path(folder, "rig.yaml")
     rig.write_text(yaml.safe_dump(read_yaml(share_path("config", "rigs", "sim.yaml")) | {"driver": "interbotix"}))
     given = {"robot": str(rig), "model": str(MODEL), "policy": "python:playback:Playback", "dry_run": True}
+    given["auto_end"] = False  # The motion never ends.
     nodes = [*processes(given | PATIENT), program("drivers", __file__, rig, camera_hz)]
     return rig, {node.name: node for node in nodes}
 
@@ -90,9 +91,9 @@ def episodes(client, seconds):
         yield client.run_task(instruction)
 
 
-def megabytes(pid):
-    """Resident memory, libraries and DDS's shared segments included."""
-    line = next(line for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines() if line.startswith("Rss"))
+def megabytes(pid, kind="Rss"):
+    """Resident memory, libraries and DDS's shared segments included; or, as `Anonymous`, the process's own alone."""
+    line = next(line for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines() if line.startswith(kind))
     return int(line.split()[1]) / 1024
 
 
