@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ class Perceptron(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         """Applies the weights directly: calling layers this small costs more than their arithmetic."""
-        first, _, last = self
+        first, _, last = cast("list[nn.Linear]", self)
         return linear(linear(input, first.weight, first.bias).relu_(), last.weight, last.bias)
 
 
