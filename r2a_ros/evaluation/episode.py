@@ -39,7 +39,7 @@ class EpisodeRunner:
         self._simulation, self._policy, self._parts = simulation, policy, parts
         self._robot = simulation.robot
         self._settings = control_settings(command_rate_hz=self._robot.fps)
-        self.trace = Trace()
+        self._warm_up, self.trace = False, Trace()
 
     def run(self, trial: Trial) -> Outcome:
         """Runs until success, the time limit or a fault. A PolicyError is raised, not counted as failure."""
@@ -49,8 +49,7 @@ class EpisodeRunner:
         if trial.method != "policy":
             assert self._parts
             method = CORRECTED[trial.method](self._parts)
-        self._warm_up: bool | None = None
-        self.trace = Trace()
+        self._warm_up, self.trace = False, Trace()
 
         controller = Controller(self._robot, self._settings, self._robot.fps)
         command, frame = simulation.state, simulation.snapshot()

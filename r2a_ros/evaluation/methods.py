@@ -35,7 +35,7 @@ class Parts:
 
 
 class Method:
-    """The policy alone. `query_period_s`, when set, takes the place of the command loop's, and `verdict` ends."""
+    """The policy alone. Once set, `query_period_s` replaces the command loop's, and `verdict` ends the episode."""
 
     mode = Mode.OFF
     query_period_s: float | None = None

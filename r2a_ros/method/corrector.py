@@ -70,6 +70,7 @@ class Corrector:
         self._matcher = InstructionMatcher(self.instructions)
         self._widths = {len(self.robot.action), len(self.robot.action + self.robot.base)}
         self._match: Match | None = None
+        self._stands_aside = True
         self._span = round(HISTORY_S * self.fps) + 1
         self._history: deque[tuple[Floats, Floats]] = deque(maxlen=self._span)
         self._step = 0
@@ -97,7 +98,8 @@ class Corrector:
 
     def reset(self, instruction: str) -> None:
         """Starts an episode. A wording that was not demonstrated loads the sentence encoder."""
-        self._match = self._matcher.match(instruction)
+        match = self._matcher.match(instruction)
+        self._match = match if self._stands_aside else replace(match, familiarity=1.0)
         self._history.clear()
         self._answers = {}
 
@@ -204,9 +206,8 @@ class Corrector:
     def as_published(self) -> "Corrector":
         """The same, with the paper's gate in place of ours. It is a baseline, and is not meant for a robot."""
         twin = self.fork()
-        twin._guide = replace(
-            self._guide, harmonizer=restore(copy.deepcopy(self._guide.harmonizer), self._model.part("published"))
-        )
+        harmonizer = restore(copy.deepcopy(self._guide.harmonizer), self._model.part("published"))
+        twin._guide, twin._stands_aside = replace(self._guide, harmonizer=harmonizer), False
         return twin
 
     def with_constant_gate(self, gate: float) -> "Corrector":

@@ -58,7 +58,7 @@ class Guide:
         basis, fade = _along_chunk(len(steps), max(last_knot(graph, len(steps)), 1), graph.fps)
         offset = candidates.track[:, COMMAND, :, :joints] - found.mean[:, COMMAND, :, :joints]
         reference, gate = blend(curves, *map(torch.from_numpy, (basis, poses, offset)))
-        scale = (familiarity[:, None] * fade)[..., None, None]
+        gates = np.minimum(gate.numpy() * (familiarity[:, None] * fade)[..., None, None], 1)
 
         belief, progress = found.belief, graph.progress[candidates.nodes]
         agreeing = belief * (np.abs(progress - progress[rows, belief.argmax(1)[:, None]]) < SAME_PLACE)
@@ -67,9 +67,7 @@ class Guide:
         np.add.at(tasks, (rows, graph.task[candidates.nodes]), belief)
         return Guidance(
             reference=reference.numpy(),
-            gate=np.minimum(gate.numpy() * scale, 1)
-            if self.constant_gate is None
-            else np.full(gate.shape, self.constant_gate),
+            gate=gates if self.constant_gate is None else np.full_like(gates, self.constant_gate),
             nodes=nodes,
             weights=weights,
             progress=np.minimum((agreeing * progress).sum(1) / agreement, 1),
