@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from r2a_ros.errors import ConfigError
+from r2a_ros.evaluation import TOLERANCE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="DIR", help="the model to try; by default, the recorded one")
     parser.add_argument("--policy", metavar="URL", help="a policy to try on the recorded observations")
     parser.add_argument("--policy-config", metavar="NAME|FILE", help="that policy's conventions")
-    parser.add_argument("--tolerance", type=float, default=1e-5, metavar="RAD", help="default: %(default)s")
+    parser.add_argument("--tolerance", type=float, default=TOLERANCE, metavar="RAD", help="default: %(default)s")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
 
 

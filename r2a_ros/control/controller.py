@@ -129,7 +129,12 @@ class Controller:
         if not (episode and episode.pending and chunk.episode == episode.number):
             return None
         pending, executed = episode.pending, chunk.source is episode.executed_source
-        if not (abs(chunk.stamp - pending.stamp) < 1e-4 and (executed or chunk.source is pending.awaits)):
+        if abs(chunk.stamp - pending.stamp) >= 1e-4:
+            return None
+        if chunk.source is Source.RECTIFIER and episode.phase is Phase.WARMING_UP:
+            episode.rectifier_is_warm = True  # Even by an error, which the request that counts will repeat.
+            return episode.end_warm_up() if pending.awaits is Source.RECTIFIER else None
+        if not (executed or chunk.source is pending.awaits):
             return None
         if chunk.error:
             return self.hold(Hold(Reason.failure_of(chunk.source), chunk.error))
@@ -141,7 +146,7 @@ class Controller:
         if not executed:
             pending.awaits = episode.executed_source
         elif episode.phase is Phase.WARMING_UP:
-            episode.enter(Phase.MOVING if episode.mode is Mode.CORRECT else Phase.RUNNING)
+            episode.end_warm_up()
         elif not len(actions):
             self._arrive(episode)
         elif chunk.verdict in VERDICTS:
@@ -197,10 +202,10 @@ class Controller:
             episode.record(time, state, command)
         if not episode.query_is_due(self._timeline):
             return Tick()
-        shadow_path = None
-        if episode.mode is Mode.SHADOW and episode.phase is Phase.WARMING_UP:
-            shadow_path = episode.path_query(now, time, self._commanded_state())
-        return Tick(query=episode.query(now, time, state, command), path_query=shadow_path)
+        unplayed = None
+        if episode.mode is not Mode.OFF and episode.phase is Phase.WARMING_UP:
+            unplayed = episode.path_query(now, time, self._commanded_state())
+        return Tick(query=episode.query(now, time, state, command), path_query=unplayed)
 
     def _ask_for_path(self, episode: Episode, now: float) -> Tick:
         """Asks once, from rest, and arrives when the path has been played and the arms have settled."""

@@ -39,7 +39,7 @@ class Episode:
         self.paused = False
         self.hold: Hold | None = None
         self.pending: Pending | None = None
-        self.has_chunk = False
+        self.has_chunk = self.rectifier_is_warm = False
         self.elapsed_s = 0.0
         self.starved_ticks = 0
         self.latencies_s: deque[float] = deque(maxlen=5)
@@ -64,6 +64,15 @@ class Episode:
     def enter(self, phase: Phase) -> None:
         """Starts a phase, or starts it afresh; an answer that is still on its way will be discarded."""
         self.phase, self.pending, self.has_chunk = phase, None, False
+
+    def end_warm_up(self) -> None:
+        """Goes on, or waits for the rectifier, which may need longer than a reply to load language models."""
+        if self.mode is not Mode.CORRECT:
+            self.enter(Phase.RUNNING)
+        elif self.rectifier_is_warm:
+            self.enter(Phase.MOVING)
+        elif self.pending:
+            self.pending.awaits = Source.RECTIFIER
 
     def check_reply(self, now: float) -> Hold | None:
         """Names the node whose answer is overdue."""

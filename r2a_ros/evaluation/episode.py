@@ -67,11 +67,13 @@ class EpisodeRunner:
                 answer = None
             self._measure(controller, now)
             tick = controller.tick(now)
-            if tick.query:
-                answer = self._answer(tick.query, frame, method)
-                episode.query_period_s = method.query_period_s or self._settings.query_period_s
             if tick.path_query:
                 answer = self._find_path(tick.path_query, method)
+            if tick.query:
+                if answer and tick.query.warm_up:
+                    controller.on_chunk(answer, now)
+                answer = self._answer(tick.query, frame, method)
+                episode.query_period_s = method.query_period_s or self._settings.query_period_s
             if tick.command:
                 command = tick.command.pose
             if controller.phase is Phase.RUNNING:

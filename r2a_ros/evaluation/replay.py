@@ -26,6 +26,7 @@ from r2a_ros.control.settings import control_settings
 from r2a_ros.demos.bags import Bag, Configuration
 from r2a_ros.demos.image_messages import observed_images
 from r2a_ros.errors import DataError, ModelError, PlanningError
+from r2a_ros.evaluation import TOLERANCE
 from r2a_ros.evaluation.comparison import Comparison
 from r2a_ros.evaluation.recorded import read_chunks, stamp_key
 from r2a_ros.method.aligner import Aligner
@@ -34,8 +35,6 @@ from r2a_ros.method.store import read_manifest
 from r2a_ros.parameters import declarations
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation, Policy
-
-TOLERANCE = 1e-5
 
 
 def replay(

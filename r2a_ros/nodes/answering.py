@@ -1,5 +1,6 @@
 """The base of the three nodes that answer the bridge with chunks."""
 
+import contextlib
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,13 +16,21 @@ from r2a_ros.nodes.stack import load_setup
 from r2a_ros.nodes.worker import Worker
 
 
+def _nothing() -> None:
+    pass
+
+
 class Answer(NamedTuple):
-    """Actions (H, D), the seconds between their steps, and the fields of ActionChunk that say more about them."""
+    """Actions (H, D), the seconds between their steps, and the fields of ActionChunk that say more about them.
+
+    `afterwards` is work that the chunk need not wait for.
+    """
 
     actions: Floats
     period_s: float
     aligned: Sequence[str] = ()
     verdict: str = ""
+    afterwards: Callable[[], None] = _nothing
 
 
 class AnsweringNode(StackNode):
@@ -42,13 +51,24 @@ class AnsweringNode(StackNode):
         """The names of a chunk's columns."""
         return list((self.robot.action + self.robot.base)[: actions.shape[1]])
 
+    def prepare(self, compute: Callable[[], None]) -> None:
+        """Does part of the next answer's work early. That answer must do it again if it fails or is displaced."""
+
+        def job() -> None:
+            with contextlib.suppress(Exception):
+                compute()
+
+        if self.active:
+            self._worker.submit(job)
+
     def answer(self, request: Any, compute: Callable[[], Answer]) -> None:
         """Publishes the result of `compute`, with the episode and stamp of `request`."""
 
         def job() -> None:
             chunk = ActionChunk(episode=request.episode, stamp=request.stamp, source=self._source.value)
+            afterwards: Callable[[], None] = _nothing
             try:
-                actions, chunk.step_period_s, chunk.aligned, chunk.verdict = compute()
+                actions, chunk.step_period_s, chunk.aligned, chunk.verdict, afterwards = compute()
                 chunk.joint_names, chunk.actions = self.names(actions), to_field(actions)
             except Exception as error:
                 expected = isinstance(error, R2AError)
@@ -56,6 +76,10 @@ class AnsweringNode(StackNode):
                 self.get_logger().error(chunk.error if expected else traceback.format_exc())
             if self.configured:
                 self._chunks.publish(chunk)
+                try:
+                    afterwards()
+                except Exception:  # The chunk has gone out, and the worker must live to answer the next.
+                    self.get_logger().error(traceback.format_exc())
 
         if self.active:
             self._worker.submit(job)

@@ -1,15 +1,13 @@
 """rectifier_node: plans a collision-free path to a demonstrated start, or to the park pose."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
 
 import r2a_ros
-from r2a_msgs.msg import History, PathRequest
+from r2a_msgs.msg import PathRequest
 from r2a_ros.control.answers import find_path
 from r2a_ros.control.messages import Goal, Source
-from r2a_ros.errors import R2AError
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.lifecycle import run_node
@@ -26,19 +24,7 @@ class RectifierNode(AnsweringNode):
         self._corrector = r2a_ros.Corrector.load(self.setup.model, self.robot) if self.setup.model else None
         if self._corrector:
             self._corrector.warm_up(retriever=False)
-            self.subscribe(topics.HISTORY, self._prepare)
         self.subscribe(topics.PATH_REQUEST, lambda request: self.answer(request, lambda: self._plan(request)))
-
-    def _prepare(self, history: History) -> None:
-        """Loads any language models during the warm-up, since that takes longer than a reply may."""
-
-        def job() -> None:
-            with contextlib.suppress(R2AError):  # The request for a path will report it.
-                assert self._corrector
-                self._corrector.reset(history.instruction)
-
-        if history.warm_up:
-            self._worker.submit(job, displace=False)
 
     def _plan(self, request: PathRequest) -> Answer:
         state, goal, fps = np.array(request.state), Goal(request.goal), self.setup.fps

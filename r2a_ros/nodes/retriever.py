@@ -1,11 +1,13 @@
 """retriever_node: locates the robot in the motion graph and blends the reference into the policy's chunk."""
 
 import dataclasses
+import functools
 from collections import deque
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import r2a_ros
 from r2a_msgs.msg import ActionChunk, History, Retrieval
+from r2a_ros.arrays import Floats
 from r2a_ros.control.answers import Follower
 from r2a_ros.control.chunks import checked_actions
 from r2a_ros.control.fields import to_chunk, to_rows
@@ -15,6 +17,9 @@ from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.conversions import to_field
 from r2a_ros.nodes.lifecycle import run_node
 from r2a_ros.nodes.view import CorrectionView
+
+if TYPE_CHECKING:
+    from r2a_ros.method.corrector import Correction
 
 QUEUED = 16
 
@@ -35,7 +40,8 @@ class RetrieverNode(AnsweringNode):
         self._follower.corrector.warm_up(rectifier=False)
         self._view = CorrectionView(self, self.robot)
         self._shadow = values["mode"] == Mode.SHADOW
-        self._histories: deque[History] = deque(maxlen=QUEUED)
+        self._histories: deque[tuple[int, History]] = deque(maxlen=QUEUED)
+        self._received = self._followed = 0
         self._episode = 0
         self._chunk: ActionChunk | None = None
         self._retrievals = self.publisher(topics.RETRIEVAL)
@@ -43,9 +49,14 @@ class RetrieverNode(AnsweringNode):
         self.subscribe(topics.CHUNKS[Source.POLICY], self._on_chunk)
 
     def _on_history(self, history: History) -> None:
-        self._episode = history.episode if history.warm_up else self._episode
+        if history.warm_up:
+            self._episode = history.episode
+            self._histories.clear()
         if history.episode == self._episode:  # After a restart, one that began earlier cannot be followed.
-            self._histories.append(history)
+            self._received += 1
+            self._histories.append((self._received, history))
+            histories = list(self._histories)
+            self.prepare(lambda: self._follow(histories))  # While the policy is still thinking.
             self._pair()
 
     def _on_chunk(self, chunk: ActionChunk) -> None:
@@ -54,18 +65,29 @@ class RetrieverNode(AnsweringNode):
 
     def _pair(self) -> None:
         chunk, histories = self._chunk, list(self._histories)
-        if chunk and histories and (chunk.episode, chunk.stamp) == (histories[-1].episode, histories[-1].stamp):
+        if chunk and histories and (chunk.episode, chunk.stamp) == (histories[-1][1].episode, histories[-1][1].stamp):
             self._chunk = None
-            self._histories.clear()
             self.answer(chunk, lambda: self._correct(histories, chunk))
 
-    def _correct(self, histories: list[History], message: ActionChunk) -> Answer:
-        corrector, robot = self._follower.corrector, self.robot
-        for history in histories:
-            states, commands = to_rows(history.states, len(robot.state)), to_rows(history.commands, len(robot.action))
-            self._follower.observe(history.episode, history.warm_up, history.instruction, states, commands)
-        actions = checked_actions(to_chunk(message, Source.POLICY), robot)
+    def _follow(self, histories: list[tuple[int, History]]) -> None:
+        """Takes each numbered history once."""
+        for number, history in histories:
+            if number > self._followed:
+                states = to_rows(history.states, len(self.robot.state))
+                commands = to_rows(history.commands, len(self.robot.action))
+                self._follower.observe(history.episode, history.warm_up, history.instruction, states, commands)
+                self._followed = number
+
+    def _correct(self, histories: list[tuple[int, History]], message: ActionChunk) -> Answer:
+        self._follow(histories)
+        actions = checked_actions(to_chunk(message, Source.POLICY), self.robot)
         corrected, result = self._follower.correct(actions, message.step_period_s)
+        verdict = self._follower.verdict.value if self._follower.verdict else ""
+        show = functools.partial(self._show, message, actions, corrected, result)
+        return Answer(corrected, message.step_period_s, verdict=verdict, afterwards=show)
+
+    def _show(self, message: ActionChunk, actions: Floats, corrected: Floats, result: "Correction") -> None:
+        corrector = self._follower.corrector
         retrieval = Retrieval(
             episode=message.episode,
             stamp=message.stamp,
@@ -85,8 +107,6 @@ class RetrieverNode(AnsweringNode):
             segments, nearby = corrector.retrieved(len(result.reference))
             paths = {"policy": [actions], "reference": [result.reference], "segments": list(segments)}
             self._view.show(paths | {"executed": [actions if self._shadow else corrected]}, nearby)
-        verdict = self._follower.verdict
-        return Answer(corrected, message.step_period_s, verdict=verdict.value if verdict else "")
 
 
 def main() -> None:

@@ -17,10 +17,10 @@ class Worker:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[], None], displace: bool = True) -> None:
-        """Runs `job` next, or without `displace` only if none is waiting. It must handle its own errors."""
+    def submit(self, job: Callable[[], None]) -> None:
+        """Runs `job` next. It must handle its own errors."""
         with self._changed:
-            self._job = job if displace else self._job or job
+            self._job = job
             self._changed.notify()
 
     def close(self) -> None:

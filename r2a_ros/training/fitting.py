@@ -81,8 +81,9 @@ def fit_harmonizers(
     harmonizer, published = (Harmonizer(folds[0].graph.coordinates).to(device()) for _ in range(2))
     published.reach.fill_(torch.inf)
     published.anchoring.zero_()
-    batches = []
-    for step in trange(max(steps // 4, len(folds)), desc="Retrieving"):
+    count = max(steps // 4, len(folds))
+    stores: list[Tensor] = []
+    for step in trange(count, desc="Retrieving"):
         fold = folds[step % len(folds)]
         examples = draw(fold, rng, 2 * BATCH)
         candidates = find_candidates(fold.graph, examples.query)
@@ -91,9 +92,12 @@ def fit_harmonizers(
         track, mean = (_tensor(poses[..., : harmonizer.joints]) for poses in (candidates.track, found.mean))
         poses = track[:, CHUNK:], mean[:, CHUNK:], (track - mean)[:, COMMAND], _truth(fold, examples)
         sound = torch.as_tensor(examples.sound, device=device())
-        batches.append((*harmonizer.describe(candidates, found), *poses, sound, _tensor(found.distance)))
-    *columns, distances = (torch.cat(column) for column in zip(*batches, strict=True))
-    batches.clear()
+        batch = (*harmonizer.describe(candidates, found), *poses, sound, _tensor(found.distance))
+        # Kept one by one, the batches would pin the freed memory between them: gigabytes in all.
+        stores = stores or [part.new_empty(count, *part.shape) for part in batch]
+        for store, part in zip(stores, batch, strict=True):
+            store[step] = part
+    *columns, distances = (store.flatten(0, 1) for store in stores)
     harmonizer.reach.fill_(max(1.0, distances[columns[-1]].quantile(0.99).item()))
     basis = _tensor(bezier_basis(np.linspace(0, 1, KNOTS)))
 

@@ -61,12 +61,23 @@ def test_a_hung_node_is_named_two_seconds_after_the_query(bench, source):
 
 
 def test_a_hung_rectifier_holds_without_moving(bench):
-    bench.hung.add(Source.RECTIFIER)
     episode = bench.start()
     bench.until(lambda: bench.path_queries)
+    bench.hung.add(Source.RECTIFIER)
+    bench.until(lambda: len(bench.path_queries) == 2)
     assert bench.until(lambda: episode.hold) <= 2 + TICK
     assert episode.hold.reason is Reason.RECTIFIER_FAILED
     assert not any(bench.commands)
+
+
+def test_the_warm_up_waits_for_a_rectifier_that_is_slow_to_load(bench):
+    bench.hung.add(Source.RECTIFIER)
+    episode = bench.start()
+    bench.run(10)
+    assert episode.phase is Phase.WARMING_UP and not episode.hold and not any(bench.commands)
+    late = Chunk(episode.number, bench.path_queries[0].stamp, Source.RECTIFIER, np.zeros((0, 0)), 0, (), "in the way")
+    bench.controller.on_chunk(late, bench.now)
+    assert episode.phase is Phase.MOVING and not episode.hold
 
 
 def test_a_reported_error_holds_with_its_text(bench):

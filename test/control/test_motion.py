@@ -113,7 +113,7 @@ def test_only_correct_mode_executes_r2a(make_bench, mode, corrected):
     bench.retriever = lambda chunk: chunk + 0.05 * np.eye(14)[12]
     bench.running(mode=mode)
     assert (abs(bench.pose[5]) < 0.01) == (bench.pose[12] > 0.04) == corrected
-    assert len(bench.path_queries) == (mode is not Mode.OFF)
+    assert len(bench.path_queries) == (mode is not Mode.OFF) + corrected
 
 
 def test_the_arms_leave_the_sleep_pose_gently_and_park_with_their_grip(make_bench, robot):
