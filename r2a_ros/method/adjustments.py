@@ -50,7 +50,8 @@ def fit_warp(view: View, small: Image) -> Warp | None:
     work = np.mean(np.nonzero(~view.steady), 1)
     values = np.zeros(len(STIFFNESS))
     for blur in BLURS:
-        wanted, live = (soften(image, blur).mean(2) for image in (view.median, small))
+        # In single precision, the solver's tiny trial steps would be lost to rounding.
+        wanted, live = (soften(image, blur).mean(2, dtype=np.float64) for image in (view.median, small))
         rows, columns = np.nonzero(view.steady & (np.hypot(*np.gradient(wanted)) > 2 / blur))
         if len(rows) < FEWEST_EDGES:
             return None
