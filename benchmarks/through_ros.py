@@ -17,7 +17,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shift", default="camera")
     parser.add_argument("--episodes", type=int, default=30)
-    parser.add_argument("--seed", type=int, default=20000)
+    parser.add_argument("--seed", type=int, default=30000)
     args = parser.parse_args()
     os.environ["ROS_DOMAIN_ID"] = str(network.unused_domain())
     failed = []

@@ -41,7 +41,7 @@ def test_the_recorded_run_replays_the_same(recorded_run):
     result.require_same()
     assert result.stages["command"].compared > 250
     assert result.stages["retriever"].compared > 8
-    assert result.stages["rectifier"].compared == 1
+    assert result.stages["rectifier"].compared == 2  # The warm-up's path, and the one followed.
     assert result.skipped_ticks == 0
 
 

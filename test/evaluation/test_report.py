@@ -75,7 +75,7 @@ def test_an_evaluation_is_paired_by_shift_and_strength(tmp_path, browse):
     (tmp_path / "trials.json").write_text(json.dumps(rows), encoding="utf-8-sig")
     assert main(["report", str(tmp_path / "trials.json")]) == 0
     dom, _ = browse((tmp_path / "trials.html").as_uri())
-    assert "3/4 (30% to 95%), 2 fixed, 1 broken" in dom
+    assert "3/4, 75.0% (30.1 to 95.4), 2 fixed, 1 broken" in dom
     assert "&lt;i&gt;light, by strength" in dom
 
 
