@@ -22,7 +22,7 @@ from r2a_ros.config import share_path
 from r2a_ros.demos.bags import Bag, typestore
 from r2a_ros.evaluation.bag_writer import BagWriter
 
-EPISODES, RUNS = (5, 50, 500), (1, 10, 100)
+EPISODES, RUNS, TRIALS = (5, 50, 500), (1, 10, 100), (1, 6, 60)
 RUN = Path(__file__).parents[1] / "test" / "data" / "run"
 MODEL = share_path("models", "aloha_sim")
 INSTRUCTION = ["--instruction", "hand the cube to the other arm"]
@@ -100,6 +100,8 @@ def main():
         sizes = [f"{span_s:.0f} s bag" for span_s in spans]
         show("replay", sizes, [r2a("replay", bag, "--model", MODEL, "--tolerance", "1") for bag in bags])
         show("report", sizes, [r2a("report", bag) for bag in bags])
+        scenes = ["--shifts", "light", "--methods", "r2a", "--jobs", "1", "--episodes"]
+        show("eval", [f"{count} episodes" for count in TRIALS], [r2a("eval", *scenes, str(count)) for count in TRIALS])
 
 
 if __name__ == "__main__":
