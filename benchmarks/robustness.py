@@ -27,7 +27,7 @@ from r2a_ros.training.fitting import Recipe
 from r2a_ros.training.replay import replay
 from r2a_ros.training.train import train
 
-SEED, EPISODES, ABLATED_EPISODES = 30_000, 105, 30
+SEED, EPISODES, ABLATED_EPISODES = 30_000, 105, 60
 """Multiples of 15, so that every task meets every strength equally often."""
 RETRAINED = {"no_gnn": Recipe(messages=False), "no_ranking": Recipe(ranking=False)}
 COLOURS = ("#999999", "#c5c5c5", "#e69f00", "#56b4e9", "#009e73")
