@@ -44,15 +44,16 @@ def video_frames(
     """The pictures of an MP4 file that lie within half a frame of `times[frames]` seconds."""
     with av.open(str(path), format="mp4") as container:
         stream = container.streams.video[0]
-        picture = None
+        shown_at = -np.inf
         for time in times[list(frames)]:
-            if picture is None or time > picture.time + 1:
+            if time > shown_at + 1:
                 container.seek(int(max(time - 0.5 / fps, 0) / (stream.time_base or 1)), stream=stream)
-                pictures = container.decode(stream)
-            while picture is None or picture.time < time - 0.5 / fps:
-                if (picture := next(pictures, None)) is None:
+                pictures = ((each.time, each) for each in container.decode(stream) if each.time is not None)
+            while shown_at < time - 0.5 / fps:
+                if (following := next(pictures, None)) is None:
                     raise ValueError(f"{path.name} ends before {time:.2f} s")
-            if picture.time > time + 1 / fps:
+                shown_at, picture = following
+            if shown_at > time + 1 / fps:
                 raise ValueError(f"{path.name} has no picture at {time:.2f} s")
             yield to_rgb(np.asarray(picture.to_ndarray(format="rgb24"), np.uint8), colours)
 

@@ -22,7 +22,7 @@ def _ending() -> bytes:
     builder = RecordBuilder()
     DataEnd(0).write(builder)
     Footer(summary_start=0, summary_offset_start=0, summary_crc=0).write(builder)
-    return builder.end() + MCAP0_MAGIC
+    return bytes(builder.end() + MCAP0_MAGIC)
 
 
 def check_bag_folder(folder: Path) -> None:
