@@ -1,6 +1,8 @@
 """Writers of small datasets in each format. Every picture's red value tells its frame number."""
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import av
@@ -151,7 +153,15 @@ class Samples:
                     yield f"{arm}/commands/joint_single", time + 0.004, single
 
 
-def _write_video(path, pictures, codec, fps):
+def _write_video(*arguments):
+    """As root, SVT-AV1 gives its calling thread real-time priority, which every later process would inherit."""
+    before = os.sched_getscheduler(0)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(_encode_video, *arguments).result()
+    assert os.sched_getscheduler(0) == before
+
+
+def _encode_video(path, pictures, codec, fps):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, fps, options={"g": "8", "crf": "5"})
