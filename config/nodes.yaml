@@ -7,14 +7,14 @@ nodes:
   player_node:
     parameters: [robot, bag, rate, loop, instruction]
   vla_node:
-    parameters: [robot, model, mode, align, policy, policy_config, policy_rate_hz]
+    parameters: [robot, model, mode, align, policy, policy_config, policy_rate_hz, image_timeout_s]
   rectifier_node:
     parameters: [robot, model, mode]
   retriever_node:
-    parameters: [robot, model, mode, retry, auto_end]
+    parameters: [robot, model, mode, max_gate, retry, auto_end]
   bridge_node:
-    parameters: [robot, model, mode, align, retry, auto_end, policy, policy_config, policy_rate_hz, record, bag,
-                 dry_run, speed, episode_timeout_s, command_rate_hz, query_period_s,
+    parameters: [robot, model, mode, align, max_gate, retry, auto_end, policy, policy_config, policy_rate_hz, record,
+                 bag, dry_run, speed, episode_timeout_s, command_rate_hz, query_period_s,
                  joint_timeout_s, image_timeout_s, reply_timeout_s, warm_up_timeout_s, node_timeout_s,
                  tracking_error_rad, tracking_timeout_s, base_speed_m_s, base_turn_rad_s]
 
@@ -41,7 +41,11 @@ parameters:
     description: "`shadow` runs the policy uncorrected and publishes what R2A would have done; `off` leaves R2A out."
   align:
     default: true
-    description: Whether a moved camera, other light, new surfaces and rewording are undone for the policy, in `correct` mode.
+    description: Whether a moved camera, other light and rewording are undone for the policy, in `correct` mode.
+  max_gate:
+    default: 1.0
+    range: [0, 1]
+    description: The cap on the gate, which is how far a chunk is pulled towards the demonstrations. At 0, none is changed by blending.
   retry:
     default: true
     description: Whether an arm that has missed a grasp tries again nearby, in `correct` mode.

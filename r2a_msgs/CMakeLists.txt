@@ -17,6 +17,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/PathRequest.msg
   msg/Retrieval.msg
   msg/Status.msg
+  srv/RefuseTask.srv
   srv/ResetScene.srv
   DEPENDENCIES builtin_interfaces sensor_msgs
 )

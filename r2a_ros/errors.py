@@ -24,6 +24,10 @@ class PolicyError(R2AError):
     """A policy could not be reached, failed, or answered with something other than a chunk."""
 
 
+class BlindCameraError(R2AError):
+    """A camera publishes on time, and shows the policy nothing of the scene."""
+
+
 class PlanningError(R2AError):
     """No collision-free path was found."""
 

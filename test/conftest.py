@@ -6,7 +6,8 @@ from time import monotonic, sleep
 import pytest
 from hypothesis import settings
 
-from r2a_ros.demos.bags import Bag, typestore
+from r2a_ros.demos.bag_versions import typestore
+from r2a_ros.demos.bags import Bag
 from r2a_ros.evaluation.bag_writer import BagWriter
 from r2a_ros.robot.description import load_robot
 

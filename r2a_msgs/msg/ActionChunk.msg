@@ -19,5 +19,5 @@ string error
 # From the policy: what was undone in the observation that it was given, such as "cam_high: camera, light".
 string[] aligned
 
-# From the retriever: finished or stalled, to end the episode.
+# From the retriever: finished or stalled, to end the episode. From the policy, beside an error: blind_camera.
 string verdict

@@ -5,4 +5,7 @@ builtin_interfaces/Time stamp
 # task (a demonstrated start for the instruction), start or park
 string goal
 string instruction
+
+# What is measured, and the last command, from which the path sets out.
 float32[] state
+float32[] command

@@ -7,6 +7,9 @@ string task
 float32 progress
 float32 confidence
 
+# R2A's share of the arms' motion since the policy took over, from 0 to 1.
+float32 share
+
 # Missed grasps tried again so far in this episode. During a retry, its motion replaces the corrected chunk.
 uint32 retries
 

@@ -22,12 +22,23 @@ uint64 episode
 string instruction
 string mode
 float32 elapsed_s
+
+# How far through the demonstrated task the robot is, and how sure R2A is of that place. Both run from 0 to 1.
 float32 progress
 float32 confidence
-float32 gate  # the largest in the last chunk
+
+# How far the last chunk was pulled towards the demonstrations, at most: 0 is the policy alone, 1 the reference.
+float32 gate
+
+# R2A's share of the arms' motion since the policy took over, from 0 to 1. In shadow mode, what it would have been.
+float32 share
+
 uint32 retries
 float32 latency_s
 uint32 starved_ticks
+
+# The grippers whose fingers are kept from closing by something that they hold.
+string[] holding
 
 # Commands changed by a limit or a collision check since the bridge started.
 uint32 clamps

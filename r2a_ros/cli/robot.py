@@ -10,6 +10,7 @@ REQUESTS = {
     "finish": "end the running task as done",
     "start": "move to a demonstrated start pose",
     "park": "fold the arms, keeping torque and grip",
+    "release": "open the grippers where they are, which drops what they hold",
 }
 
 

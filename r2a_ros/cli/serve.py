@@ -36,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="move to a demonstrated start first (default: if the robot has geometry or is simulated)",
     )
+    parser.add_argument(
+        "--max-gate", type=float, default=1.0, metavar="0..1", help="the cap on R2A's share in the blend (default: 1)"
+    )
     parser.add_argument("--no-align", action="store_true", help="give the policy images and instructions as they come")
 
 
@@ -71,13 +74,12 @@ def run(args: argparse.Namespace) -> int:
     logging.getLogger("r2a_ros.serving").setLevel(logging.INFO)
 
     with contextlib.closing(load_policy(args.policy, robot, args.policy_config)) as policy:
-        corrector = Corrector.load(args.model, robot)
-        joint_range = np.subtract(manifest.state_max, manifest.state_min)[robot.state_index(robot.joints)]
+        corrector = Corrector.load(args.model, robot, args.max_gate)
         proxy = Proxy(
             policy,
             corrector,
             translator,
-            SessionSettings(joint_range, args.steps, rectify),
+            SessionSettings(np.array([manifest.state_min, manifest.state_max]), args.steps, rectify),
             mirrors=kind == protocol and not args.client_config,
             instruction=args.instruction or (manifest.instructions[0] if len(manifest.instructions) == 1 else ""),
             token=read_token("R2A_SERVE_TOKEN"),

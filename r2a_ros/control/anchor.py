@@ -3,12 +3,12 @@
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.control.grip import MOVED_OPENING, Grips
 from r2a_ros.control.guard import Guard
 from r2a_ros.robot.description import Robot
 
 MOVED_RAD = 0.05
 """An arm that rests further than this from its last command has been moved by something else."""
-MOVED_OPENING = 0.1
 BLOCKED_RAD = 0.15
 """An arm that has settled further than this from its command is pushing against something."""
 SETTLE_S = 0.3
@@ -19,6 +19,7 @@ class Anchor:
 
     def __init__(self, robot: Robot, guard: Guard, period_s: float) -> None:
         self.held = False
+        self.grips = Grips(robot)
         self._robot, self._guard, self._period = robot, guard, period_s
         self._is_gripper = np.isin(robot.action, robot.grippers)
         self._nearest = np.full(len(robot.action), np.inf)
@@ -35,15 +36,17 @@ class Anchor:
         errors = np.abs(measured - self._guard.motion.pose) * ~self._is_gripper
         return self._robot.action[int(errors.argmax())] if self.held and errors.max() > BLOCKED_RAD else ""
 
-    def sent(self) -> None:
+    def sent(self, measured: Floats) -> None:
         """Notes that a command went to the motors."""
         self.held = True
+        self.grips.sent(self._guard.motion.pose, measured)
         self._nearest[:] = np.inf
 
     def follow(self, measured: Floats) -> None:
         """At rest, takes on the measured value of whatever something else has moved, so that it is not snapped back.
 
-        A gripper that squeezes is away from its command too. It counts as moved only once that gap has grown.
+        A gripper that squeezes is away from its command too. It counts as moved only once that gap has grown, and
+        keeps its squeeze even when all else must be taken anew.
         """
         pose = self._guard.motion.pose
         gaps = np.abs(measured - pose)
@@ -51,8 +54,8 @@ class Anchor:
         arms_moved = gaps[~self._is_gripper].max() > MOVED_RAD
         moved = np.where(self._is_gripper, gaps > self._nearest + MOVED_OPENING, arms_moved) | (not self.held)
         if moved.any():
-            self._guard.place(np.where(moved, measured, pose))
-            self._nearest[moved] = 0.0
+            self._guard.place(self.grips.keep(np.where(moved, measured, pose)))
+            self._nearest[moved] = np.abs(measured - self._guard.motion.pose)[moved]
 
     def settle(self, wanted: bool = True) -> None:
         """Starts, or calls off, the look at whether the arms have stopped where they were sent."""

@@ -7,6 +7,7 @@ import numpy as np
 from r2a_ros.arrays import Floats
 from r2a_ros.control.chunks import resampled
 from r2a_ros.control.messages import Goal, Reason
+from r2a_ros.method.attribution import MotionShare
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.kinematics import named_pose
 from r2a_ros.robot.planning import plan_path
@@ -31,11 +32,16 @@ class Follower:
         if self._run != (episode, warm_up):
             self.corrector.reset(instruction)
             self._run = episode, warm_up
-            self.recovery, self._ending = self.corrector.recovery(), self.corrector.ending()
+            self.recovery, self._ending = (
+                self.corrector.recovery() if self._retry else self.corrector.recovery(0),
+                self.corrector.ending(),
+            )
+            self.motion = MotionShare(self.corrector.robot)
         for state, command in zip(states.astype(np.float32), commands.astype(np.float32), strict=True):
             self.corrector.observe(state, command)
             self.recovery.observe(state, command)
-        self._ending.observe(commands.astype(np.float32))
+        self._ending.observe(states.astype(np.float32), commands.astype(np.float32))
+        self.motion.play(len(commands))
 
     def correct(self, actions: Floats, period_s: float) -> tuple[Floats, "Correction"]:
         """The corrected actions at the policy's rate, and the correction at the demonstrations'.
@@ -46,8 +52,10 @@ class Follower:
         stride = 1 / (self.corrector.fps * period_s)
         chunk = resampled(actions, stride, int(np.ceil(len(actions) / stride - 1e-6)))
         correction, self.verdict = self.corrector.correct(chunk), None
-        if self._retry and (retry := self.recovery.take_over(correction.actions)) is not None:
+        if (retry := self.recovery.take_over(correction.actions)) is not None:
+            self.motion.plan(np.zeros_like(retry), retry)
             return resampled(retry, 1 / stride, len(actions)), correction
+        self.motion.plan(chunk, correction.actions - chunk)
         if self._end:
             self.verdict = self._ending.judge(
                 correction.actions, correction.progress, correction.confidence, self.recovery.empty_handed
@@ -56,12 +64,17 @@ class Follower:
 
 
 def find_path(
-    robot: Robot, fps: float, corrector: "Corrector | None", goal: Goal, instruction: str, state: Floats
+    robot: Robot,
+    fps: float,
+    corrector: "Corrector | None",
+    goal: Goal,
+    instruction: str,
+    state: Floats,
+    command: Floats,
 ) -> Floats:
     """The path to a goal, at `fps`. Without a corrector, the start is the arms' usual one. Resets the corrector."""
-    state = state.astype(np.float32)
+    state, pose = state.astype(np.float32), command.astype(np.float32)
     if corrector and goal is not Goal.PARK:
         corrector.reset(instruction or corrector.instructions[0])
-        return corrector.rectify(state)
-    pose = state[robot.state_index(robot.action)]
+        return corrector.rectify(state, pose)
     return plan_path(robot, pose, named_pose(robot, "park" if goal is Goal.PARK else "start", pose), fps)

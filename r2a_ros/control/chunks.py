@@ -6,11 +6,10 @@ from r2a_ros.arrays import Floats
 from r2a_ros.control.messages import Chunk
 from r2a_ros.errors import DataError
 from r2a_ros.robot.description import Robot
+from r2a_ros.robot.ranges import PlausibleRange
 
 MAX_STEPS = 10_000
 PERIOD_RANGE_S = (0.001, 1.0)
-MAX_VALUE = 100.0
-"""Far past any joint angle in radians, so a larger value is in other units or is garbage."""
 
 
 def checked_actions(chunk: Chunk, robot: Robot, may_be_empty: bool = False) -> Floats:
@@ -23,11 +22,13 @@ def checked_actions(chunk: Chunk, robot: Robot, may_be_empty: bool = False) -> F
         problem = f"has shape {shape}, not 1 to {MAX_STEPS} steps of {len(chunk.names)} values"
     elif not PERIOD_RANGE_S[0] <= chunk.period_s <= PERIOD_RANGE_S[1]:
         problem = f"has steps {chunk.period_s} s apart, not {PERIOD_RANGE_S[0]} to {PERIOD_RANGE_S[1]} s"
-    elif not (np.abs(chunk.actions) <= MAX_VALUE).all():
-        problem = "holds a value that is not finite or cannot be in radians"
-    else:
+    elif not np.isfinite(chunk.actions).all():
+        problem = "holds a value that is not finite"
+    elif not (problem := PlausibleRange(robot).violation(chunk.names, chunk.actions)):
         return chunk.actions[:, [chunk.names.index(name) for name in layouts[0]]].astype(float)
-    raise DataError(f"The {chunk.source.value}'s chunk {problem}. Run `r2a check`.")
+    raise DataError(
+        f"The {chunk.source.value}'s chunk {problem}. Run `r2a check`, and set its units in the policy config."
+    )
 
 
 def interpolated(actions: Floats, positions: Floats) -> Floats:

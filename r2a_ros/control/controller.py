@@ -14,7 +14,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from r2a_ros.arrays import Floats
 from r2a_ros.control.anchor import Anchor
 from r2a_ros.control.chunks import checked_actions
 from r2a_ros.control.episode import Episode, needed_sources
@@ -30,6 +29,7 @@ BLOCKED_S = 1.5
 """How long the policy may steer into a collision before the episode ends."""
 ARRIVAL_S = (0.1, 1.0)
 """How long the arms settle at the end of a path, at least and at most."""
+RELEASE_S = 0.5
 
 
 class Controller:
@@ -85,10 +85,20 @@ class Controller:
         lack = self.watchdog.check_inputs(now, goal is Goal.TASK, needed_sources(goal, mode))
         return lack.detail if lack else ""
 
-    def start(self, now: float, goal: Goal, instruction: str, mode: Mode, timeout_s: float = 0.0) -> Episode:
-        """Starts an episode in place of any that is running. Raises RobotError if it cannot."""
+    def start(
+        self, now: float, goal: Goal, instruction: str, mode: Mode, timeout_s: float = 0.0, holding: bool = False
+    ) -> Episode:
+        """Starts an episode in place of any that is running. Raises RobotError if it cannot.
+
+        A policy would open a gripper that holds something, so a task starts then only if `holding` allows it.
+        """
         if obstacle := self.obstacle(now, goal, mode):
             raise RobotError(obstacle)
+        if goal is Goal.TASK and not holding and (held := self.anchor.grips.held):
+            raise RobotError(
+                f"Something is held in {' and '.join(held)}, and a new task could drop it. Take hold of it and run "
+                "`r2a robot release`. If the task is meant to begin with it, give `r2a run` --holding."
+            )
         self.hold(Hold(Reason.REPLACED, "Another request took its place."))
         timeout_s = timeout_s or self.settings.episode_timeout_s / self.settings.speed
         self.episode = Episode(self.next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps)
@@ -137,7 +147,8 @@ class Controller:
         if not (executed or chunk.source is pending.awaits):
             return None
         if chunk.error:
-            return self.hold(Hold(Reason.failure_of(chunk.source), chunk.error))
+            blind = chunk.verdict == Reason.BLIND_CAMERA
+            return self.hold(Hold(Reason.BLIND_CAMERA if blind else Reason.failure_of(chunk.source), chunk.error))
         try:
             actions = checked_actions(chunk, self.robot, may_be_empty=chunk.source is Source.RECTIFIER)
         except DataError as error:
@@ -166,6 +177,8 @@ class Controller:
             self.hold(hold)
         if jump:  # Time has been lost, and with it the robot may have moved.
             self.anchor.held = False
+        if not self._sending:
+            self.anchor.grips.observe(self.watchdog.pose)
         between_chunks = self.episode is not None and self.episode.has_chunk
         if not (self._sending or self.anchor.busy or between_chunks) and (self.episode or self.anchor.held):
             self.anchor.follow(self.watchdog.pose)
@@ -204,7 +217,7 @@ class Controller:
             return Tick()
         unplayed = None
         if episode.mode is not Mode.OFF and episode.phase is Phase.WARMING_UP:
-            unplayed = episode.path_query(now, time, self._commanded_state())
+            unplayed = episode.path_query(now, time, state, command)
         return Tick(query=episode.query(now, time, state, command), path_query=unplayed)
 
     def _ask_for_path(self, episode: Episode, now: float) -> Tick:
@@ -213,7 +226,12 @@ class Controller:
             self._resting_s = 0.0
         elif not episode.has_chunk:
             self._resting_s = 0.0
-            return Tick(path_query=episode.path_query(now, self._timeline.time, self._commanded_state()))
+            time, motion = self._timeline.time, self.guard.motion
+            if episode.goal is not Goal.RELEASE:
+                return Tick(path_query=episode.path_query(now, time, self.watchdog.state, motion.pose))
+            opened = np.where(np.isin(self.robot.action, self.robot.grippers), 1.0, motion.pose)
+            episode.has_chunk = True
+            self._timeline.place(np.stack([motion.pose, opened]), RELEASE_S, time, motion)
         else:
             self._resting_s += self.settings.period_s
             blocked = self.anchor.blocked_joint(self.watchdog.pose)
@@ -225,17 +243,15 @@ class Controller:
                 )
         return Tick()
 
-    def _commanded_state(self) -> Floats:
-        """The state with the last command in it, so that a path starts there and keeps the grip."""
-        state = self.watchdog.state.copy()
-        state[self.robot.state_index(self.robot.action)] = self.guard.motion.pose
-        return state
-
     def _arrive(self, episode: Episode) -> None:
         if episode.goal is Goal.TASK:
             episode.enter(Phase.RUNNING)
-        else:
+        elif episode.goal is not Goal.RELEASE:
             self.hold(Hold(Reason.DONE, f"The arms are at the {episode.goal.value} pose."))
+        elif (self.guard.motion.pose[self.robot.action_index(self.robot.grippers)] > 0.9).all():
+            self.hold(Hold(Reason.DONE, "The grippers are open."))
+        else:
+            self.hold(Hold(Reason.COLLISION, "The fingers have no room to open. Run `r2a robot start` first."))
 
     def _command(self) -> Command | None:
         episode, guard = self.episode, self.guard
@@ -252,5 +268,5 @@ class Controller:
         else:
             guard.follow(*target)
         if not self.settings.dry_run:
-            self.anchor.sent()
+            self.anchor.sent(self.watchdog.pose)
         return Command(guard.motion.pose, guard.base)

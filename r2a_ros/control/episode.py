@@ -21,7 +21,7 @@ class Pending:
 
 
 class Episode:
-    """A task, or a move to the start or park pose. `hold` is None until it ends."""
+    """A task, a move to the start or park pose, or a release. `hold` is None until it ends."""
 
     def __init__(
         self,
@@ -109,14 +109,14 @@ class Episode:
         warm_up = self.phase is Phase.WARMING_UP
         return Query(self.number, now, self.instruction, self.mode, warm_up, np.stack(states), np.stack(commands))
 
-    def path_query(self, now: float, time: float, state: Floats) -> PathQuery:
+    def path_query(self, now: float, time: float, state: Floats, command: Floats) -> PathQuery:
         """Asks the rectifier."""
         self.pending = Pending(now, time, Source.RECTIFIER)
-        return PathQuery(self.number, now, self.instruction, self.goal, state)
+        return PathQuery(self.number, now, self.instruction, self.goal, state.copy(), command)
 
 
 def needed_sources(goal: Goal, mode: Mode) -> tuple[Source, ...]:
     """The nodes that such an episode depends on."""
     if goal is not Goal.TASK:
-        return (Source.RECTIFIER,)
+        return () if goal is Goal.RELEASE else (Source.RECTIFIER,)
     return (Source.POLICY,) if mode is Mode.OFF else tuple(Source)

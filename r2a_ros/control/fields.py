@@ -25,4 +25,5 @@ def to_chunk(message: Any, source: Source) -> Chunk:
     names = tuple(message.joint_names)
     actions = to_rows(message.actions, len(names))
     stamp = to_seconds(message.stamp)
-    return Chunk(message.episode, stamp, source, actions, message.step_period_s, names, message.error, message.verdict)
+    period_s = message.step_period_s
+    return Chunk(message.episode, stamp, source, actions, period_s, names, message.error, message.verdict)

@@ -61,9 +61,8 @@ class Guard:
             velocity = np.where(self._is_gripper, step.velocity, braked.velocity)
             if self._take(Motion(pose + velocity * self._period, velocity)):
                 self.motion = braked
-            base = np.zeros(2)
-
-        if np.count_nonzero(base) or np.count_nonzero(self.base):
+            self.base = np.zeros(2)
+        elif np.count_nonzero(base) or np.count_nonzero(self.base):
             self._drive(base)
 
     def brake(self) -> None:

@@ -32,9 +32,11 @@ class JournalledController(Controller):
         self.events: list[Event] = []
         self._inside = False
 
-    def start(self, now: float, goal: Goal, instruction: str, mode: Mode, timeout_s: float = 0.0) -> Episode:
+    def start(
+        self, now: float, goal: Goal, instruction: str, mode: Mode, timeout_s: float = 0.0, holding: bool = False
+    ) -> Episode:
         with self._noting(Event("start", now, goal.value, instruction, self.next_episode, mode.value, timeout_s)):
-            return super().start(now, goal, instruction, mode, timeout_s)
+            return super().start(now, goal, instruction, mode, timeout_s, holding)
 
     def hold(self, hold: Hold) -> None:
         with self._noting(Event("hold", name=hold.reason.value, text=hold.detail)):
@@ -73,7 +75,7 @@ def repeat(event: Event, controller: Controller, find: Callable[[Source, int, fl
         controller.watchdog.input_times = [event.time] * len(controller.watchdog.input_times)
         controller.next_episode = event.episode
         controller.reset()
-        controller.start(event.time, Goal(event.name), event.text, Mode(event.mode), event.timeout_s)
+        controller.start(event.time, Goal(event.name), event.text, Mode(event.mode), event.timeout_s, holding=True)
     elif event.kind == "hold":
         controller.hold(Hold(Reason(event.name), event.text))
     elif event.kind == "reset":

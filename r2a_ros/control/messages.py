@@ -28,6 +28,7 @@ class Goal(str, Enum):
     TASK = "task"
     START = "start"
     PARK = "park"
+    RELEASE = "release"
 
 
 class Phase(str, Enum):
@@ -50,10 +51,12 @@ class Reason(str, Enum):
     TIME_LIMIT = "time_limit"
     CANCELLED = "cancelled"
     REPLACED = "replaced"
+    REFUSED = "refused"
     STOP_REQUESTED = "stop_requested"
     SHUTDOWN = "shutdown"
     STALE_JOINTS = "stale_joints"
     STALE_IMAGE = "stale_image"
+    BLIND_CAMERA = "blind_camera"
     POLICY_FAILED = "policy_failed"
     RETRIEVER_FAILED = "retriever_failed"
     RECTIFIER_FAILED = "rectifier_failed"
@@ -61,13 +64,21 @@ class Reason(str, Enum):
     TRACKING_ERROR = "tracking_error"
     COLLISION = "collision"
     CLOCK_JUMP = "clock_jump"
+    BRIDGE_STALLED = "bridge_stalled"
     SECOND_DRIVER = "second_driver"
     DRIVER_FAILED = "driver_failed"
 
     @property
     def is_fault(self) -> bool:
         """Whether only a reset allows motion again."""
-        return self not in (Reason.DONE, *VERDICTS, Reason.TIME_LIMIT, Reason.CANCELLED, Reason.REPLACED)
+        return self not in (
+            Reason.DONE,
+            *VERDICTS,
+            Reason.TIME_LIMIT,
+            Reason.CANCELLED,
+            Reason.REPLACED,
+            Reason.REFUSED,
+        )
 
     @staticmethod
     def failure_of(source: Source) -> "Reason":
@@ -94,7 +105,7 @@ class Hold:
 class Chunk:
     """Actions (H, D) that answer the request stamped `stamp`, or the `error` that came in their place.
 
-    A `verdict`, one of VERDICTS, ends the episode.
+    A `verdict`, one of VERDICTS, ends the episode. Beside an error, it may give a more exact reason for the hold.
     """
 
     episode: int
@@ -126,13 +137,17 @@ class Query:
 
 @dataclass(frozen=True)
 class PathQuery:
-    """Asks the rectifier for a path from `state`. An empty answer means that no move is needed."""
+    """Asks the rectifier for a path from the last `command` (A,), in a measured `state` (S,).
+
+    An empty answer means that no move is needed.
+    """
 
     episode: int
     stamp: float
     instruction: str
     goal: Goal
     state: Floats
+    command: Floats
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from r2a_ros.control.messages import Hold, Reason, Source
 from r2a_ros.control.settings import ControlSettings
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.kinematics import model_of
+from r2a_ros.robot.ranges import GRIPPER_MARGIN
 
 CLOCK_JUMP_S = 0.5
 GLITCH_RAD = 0.4
@@ -30,7 +31,8 @@ class Watchdog:
             arm.name: (
                 robot.state_index(self._arms[arm.name]),
                 robot.action_index(self._arms[arm.name]),
-                [(joint.lower - GLITCH_RAD, joint.upper + GLITCH_RAD) for joint in model_of(arm).joints],
+                [(joint.lower - GLITCH_RAD, joint.upper + GLITCH_RAD) for joint in model_of(arm).joints]
+                + [(-GRIPPER_MARGIN, 1 + GRIPPER_MARGIN)] * len(arm.grippers),
             )
             for arm in robot.arms
         }
@@ -41,6 +43,9 @@ class Watchdog:
         self.heartbeat_times = dict.fromkeys(sources, -math.inf)
         self._tracking_since = np.full(len(self._joints), math.inf)
         self._last_tick: float | None = None
+        self._stall = (0.0, 0.0)
+        self.implausible = dict.fromkeys(self._arms, "")
+        """Why each arm's last joint state was ignored, if it was out of range."""
 
     @property
     def input_times(self) -> list[float]:
@@ -63,11 +68,15 @@ class Watchdog:
         pose = state if pose is None else pose
         state_columns, columns, limits = self._limits[arm]
         reachable = GLITCH_RAD + FASTEST_RAD_S * abs(time - self.joint_times[arm])
-        values = pose.tolist()  # For a handful of values, plain floats are several times faster than arrays.
-        if all(map(math.isfinite, state.tolist() + values)) and all(
-            lower < angle < upper and abs(angle - last) < reachable
-            for (lower, upper), angle, last in zip(limits, values, self.pose[columns].tolist(), strict=False)
-        ):
+        # For a handful of values, plain floats are several times faster than arrays.
+        values, names = pose.tolist(), self._arms[arm]
+        for name, (lower, upper), value in zip(names * 2, limits * 2, state.tolist() + values, strict=True):
+            if not lower < value < upper:
+                self.implausible[arm] = f" It gives {name} as {value:.3g}, far outside its range: check the units."
+                return
+        self.implausible[arm] = ""
+        angles = zip(names, values, self.pose[columns].tolist(), strict=True)
+        if all(abs(angle - last) < reachable or name in self._robot.grippers for name, angle, last in angles):
             self.state[state_columns] = state
             self.pose[columns] = pose
             self.joint_times[arm] = time
@@ -76,6 +85,8 @@ class Watchdog:
         """Call on every tick. After a jump backwards, inputs count as missing until they come again."""
         step = 0.0 if self._last_tick is None else now - self._last_tick
         self._last_tick = now
+        if 2 * self._settings.period_s < step <= CLOCK_JUMP_S:
+            self._stall = (now - step + self._settings.period_s, now)
         if step < 0:
             self.input_times = [-math.inf] * len(self.input_times)
         if 0 <= step <= CLOCK_JUMP_S:
@@ -88,16 +99,22 @@ class Watchdog:
     def check_inputs(self, now: float, cameras: bool, sources: Iterable[Source]) -> Hold | None:
         """The first of the joint states, cameras and sources that is missing or too old."""
         for arm, time in self.joint_times.items():
-            if lack := _lack(now - time, self._settings.joint_timeout_s):
-                return Hold(Reason.STALE_JOINTS, f"No sound joint states from the {arm} arm {lack}. Check its driver.")
+            if lack := _lack(self._age(time, now), self._settings.joint_timeout_s):
+                detail = f"No sound joint states from the {arm} arm {lack}. Check its driver.{self.implausible[arm]}"
+                return Hold(Reason.STALE_JOINTS, detail)
         for camera, time in self.image_times.items():
-            if cameras and (lack := _lack(now - time, self._settings.image_timeout_s)):
+            if cameras and (lack := _lack(self._age(time, now), self._settings.image_timeout_s)):
                 return Hold(Reason.STALE_IMAGE, f"No new image from {camera} {lack}. Check its driver and cable.")
         for source in sources:
-            if lack := _lack(now - self.heartbeat_times.get(source, now), self._settings.node_timeout_s):
+            if lack := _lack(self._age(self.heartbeat_times.get(source, now), now), self._settings.node_timeout_s):
                 detail = f"No sign of the {source.value}'s node {lack}. Check that it runs and can be reached."
                 return Hold(Reason.failure_of(source), detail)
         return None
+
+    def _age(self, time: float, now: float) -> float:
+        """An input's age, less the last stall of this process, during which newer ones were left waiting."""
+        began, ended = self._stall
+        return now - time - max(min(ended, now) - max(began, time), 0)
 
     def check_tracking(self, now: float, command: Floats) -> Hold | None:
         """Names a joint that has stayed far from its command."""

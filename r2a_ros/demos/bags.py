@@ -3,26 +3,17 @@
 import contextlib
 import json
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import Reader
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
-from r2a_ros.config import Settings, share_path, validate
+from r2a_ros.config import Settings, validate
 from r2a_ros.control import names
+from r2a_ros.demos.bag_versions import FORMAT_VERSION, migrate, typestore
 from r2a_ros.errors import DataError
 from r2a_ros.robot.rig import Rig
-
-FORMAT_VERSION = 1
-
-_INTERBOTIX = {
-    "interbotix_xs_msgs/msg/JointGroupCommand": "string name\nfloat32[] cmd",
-    "interbotix_xs_msgs/msg/JointSingleCommand": "string name\nfloat32 cmd",
-}
 
 
 class DamagedBagError(DataError):
@@ -40,16 +31,6 @@ class Configuration(Settings):
     model_hash: str
 
 
-@cache
-def typestore() -> Typestore:
-    """The standard messages, ours, and the Interbotix commands. Humble's SQLite bags carry no definitions."""
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    ours = {f"r2a_msgs/msg/{file.stem}": file.read_text() for file in share_path("r2a_msgs", "msg").glob("*.msg")}
-    for name, definition in (_INTERBOTIX | ours).items():
-        store.register(get_types_from_msg(definition, name))
-    return store
-
-
 class Bag:
     """A bag's folder or one of its files. `types` and `counts` describe each topic that has messages."""
 
@@ -61,6 +42,12 @@ class Bag:
             self._store = reader.typestore  # Parsing the bag's definitions is the slow part of opening it.
             self.types = {each.topic: each.msgtype for each in reader.connections if each.msgcount}
             self.counts = {topic: each.msgcount for topic, each in reader.topics.items() if each.msgcount}
+        self._version = FORMAT_VERSION
+        if names.CONFIGURATION in self.types:
+            text = next(self.read([names.CONFIGURATION]))[2].data
+            with self._reporting_damage():
+                self._configuration = json.loads(text)
+                self._version = int(self._configuration["format_version"])
 
     def read(self, topics: Iterable[str], start_s: float = 0) -> Iterator[tuple[str, float, Any]]:
         """Each message's topic, the time when it was recorded, and the message, in order of that time.
@@ -71,7 +58,12 @@ class Bag:
         with self._reporting_damage(), Reader(self.path) as reader:
             if connections := [each for each in reader.connections if each.topic in wanted]:
                 for connection, time_ns, data in reader.messages(connections, max(int(start_s * 1e9), 0)):
-                    yield connection.topic, time_ns * 1e-9, self._store.deserialize_cdr(data, connection.msgtype)
+                    yield connection.topic, time_ns * 1e-9, self._deserialize(data, connection.msgtype)
+
+    def _deserialize(self, data: bytes, kind: str) -> Any:
+        if self._version < FORMAT_VERSION and kind.startswith("r2a_msgs/msg/"):
+            return migrate(typestore(self._version).deserialize_cdr(data, kind), self._version)
+        return self._store.deserialize_cdr(data, kind)
 
     def require(self, *topics: str) -> None:
         """Raises DataError unless the bag has these topics."""
@@ -84,8 +76,8 @@ class Bag:
     def configuration(self) -> Configuration:
         """What the recorded run was made with. Raises DataError if the bag is not of a run."""
         self.require(names.CONFIGURATION, names.CONTROL)
-        content = json.loads(next(self.read([names.CONFIGURATION]))[2].data)
-        if content.get("format_version") != FORMAT_VERSION:
+        content = self._configuration
+        if self._version > FORMAT_VERSION:
             raise DataError(
                 f"{self.path} was recorded by R2A {content.get('version')}. Use that release or a later one."
             )

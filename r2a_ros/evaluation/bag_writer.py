@@ -11,7 +11,7 @@ from mcap.data_stream import RecordBuilder
 from mcap.records import DataEnd, Footer
 from mcap.writer import MCAP0_MAGIC, Writer
 
-from r2a_ros.demos.bags import typestore
+from r2a_ros.demos.bag_versions import typestore
 from r2a_ros.errors import ConfigError
 
 FILE = "run_0.mcap"

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.control.chunks import checked_actions
 from r2a_ros.control.controller import Controller
 from r2a_ros.control.messages import Chunk, Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
 from r2a_ros.control.settings import control_settings
-from r2a_ros.errors import ModelError, PlanningError
+from r2a_ros.errors import BlindCameraError, DataError, ModelError, PlanningError
 from r2a_ros.evaluation.methods import CORRECTED, Method, Parts
 from r2a_ros.evaluation.trials import Outcome, Trial
+from r2a_ros.method.blindness import CameraMonitor
 from r2a_ros.policies.policy import Observation, Policy
 from r2a_ros.sim.simulation import Simulation
 
@@ -50,6 +52,8 @@ class EpisodeRunner:
             assert self._parts
             method = CORRECTED[trial.method](self._parts)
         self._warm_up, self.trace = False, Trace()
+        references = self._parts.aligner.references if self._parts and method.mode is not Mode.OFF else {}
+        self._monitor = CameraMonitor(self._robot, references, self._settings.image_timeout_s)
 
         controller = Controller(self._robot, self._settings, self._robot.fps)
         command, frame = simulation.state, simulation.snapshot()
@@ -99,7 +103,16 @@ class EpisodeRunner:
             self._policy.reset()
             self._warm_up = query.warm_up
         observation = Observation(query.states[-1], self._simulation.render(frame), query.instruction)
-        actions = method.correct(query, self._policy.infer(method.show(query, observation)))
+        try:
+            self._monitor.check(query.stamp, observation.state, observation.images)
+        except BlindCameraError as error:
+            return replace(self._chunk(query, Source.POLICY, np.empty((0, 0)), str(error)), verdict=Reason.BLIND_CAMERA)
+        proposed = self._chunk(query, Source.POLICY, self._policy.infer(method.show(query, observation)))
+        try:
+            checked_actions(proposed, self._robot)
+        except DataError:
+            return proposed  # The command loop refuses it.
+        actions = method.correct(query, proposed.actions)
         chunk = self._chunk(query, Source.POLICY if method.mode is Mode.OFF else Source.RETRIEVER, actions)
         return replace(chunk, verdict=method.verdict or "")
 

@@ -66,8 +66,8 @@ class Start(Method):
     def find_path(self, query: PathQuery) -> Floats:
         self._corrector.reset(query.instruction)
         starts = self._corrector.starts
-        nearest = starts[np.linalg.norm((starts - query.state)[:, self._joints], axis=1).argmin()]
-        return plan_path(self._robot, query.state, nearest, self._robot.fps)
+        nearest = starts[np.linalg.norm((starts - query.command)[:, self._joints], axis=1).argmin()]
+        return plan_path(self._robot, query.command, nearest, self._robot.fps)
 
 
 class Neighbours(Start):
@@ -109,7 +109,9 @@ class R2A(Start):
     def find_path(self, query: PathQuery) -> Floats:
         if not self._rectify:
             return np.empty((0, len(self._robot.action)))
-        return find_path(self._robot, self._robot.fps, self._corrector, query.goal, query.instruction, query.state)
+        return find_path(
+            self._robot, self._robot.fps, self._corrector, query.goal, query.instruction, query.state, query.command
+        )
 
     def show(self, query: Query, observation: Observation) -> Observation:
         if self._aligner and query.warm_up:

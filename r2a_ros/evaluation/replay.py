@@ -170,6 +170,7 @@ class _Replay:
                     query.goal,
                     query.instruction,
                     query.state,
+                    query.command,
                 )
             except PlanningError as error:
                 return self._result.differ("rectifier", self._time_s, str(error))

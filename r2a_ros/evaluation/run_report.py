@@ -53,6 +53,7 @@ def run_report(path: Path) -> str:
     policy = parameters["policy"] or "demo"
     lanes = {
         "gate": ([status.gate for status in statuses], 1),
+        "R2A's share": ([status.share for status in statuses], 1),
         "progress": ([status.progress for status in statuses], 1),
         "confidence": ([status.confidence for status in statuses], 1),
         "latency, ms": ([round(1000 * status.latency_s) for status in statuses], 100),
@@ -68,7 +69,9 @@ def run_report(path: Path) -> str:
         "time": np.round(np.subtract(times, first_s), 2).tolist(),
         "phase": [status.phase for status in statuses],
         "lanes": [
-            {"name": name, "top": top, "values": np.round(values, 2).tolist()} for name, (values, top) in lanes.items()
+            {"name": name, "top": top, "values": np.round(values, 2).tolist()}
+            for name, (values, top) in lanes.items()
+            if np.isfinite(values).all()
         ],
         "episodes": _episodes(bag, statuses),
         "queries": queries,
@@ -97,10 +100,11 @@ def _episodes(bag: Bag, statuses: list[Any]) -> list[dict[str, Any]]:
             {
                 "tick": ticks[0][0],
                 "end": end,
-                "instruction": last.instruction or "(a move to the start or park pose)",
+                "instruction": last.instruction or "(a move to the start or park pose, or a release)",
                 "mode": last.mode,
                 "aligned": "; ".join(sorted(aligned[last.episode])) or "nothing",
                 "seconds": round(last.elapsed_s, 1),
+                "share": f"{last.share:.0%}" if np.isfinite(last.share) else "not recorded",
                 "reason": last.reason,
                 "detail": last.detail or "Replaced, or still running when the recording ended.",
             }

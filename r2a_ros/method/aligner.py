@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from r2a_ros.arrays import Floats
+from r2a_ros.arrays import Floats, Image
 from r2a_ros.errors import DataError
 from r2a_ros.method.camera import Camera
 from r2a_ros.method.instructions import InstructionMatcher, number_tasks
@@ -60,6 +60,11 @@ class Aligner:
         names = {name: [each.name for each in camera.adjustments] for name, camera in (self._cameras or {}).items()}
         wording = [f"instruction: {self.instruction}"] if self.instruction != self._given else []
         return wording + [f"{camera}: {', '.join(kinds)}" for camera, kinds in sorted(names.items()) if kinds]
+
+    @property
+    def references(self) -> dict[str, Image]:
+        """What each fixed camera usually showed when a demonstration began, as a thumbnail."""
+        return {name: view.median for views in self._views.values() for name, view in views.items()}
 
     def fork(self) -> "Aligner":
         """An aligner for another robot, with no episode yet."""

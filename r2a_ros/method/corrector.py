@@ -11,14 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from r2a_ros.arrays import Floats, Indices
-from r2a_ros.errors import DataError
+from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.errors import ConfigError, DataError
+from r2a_ros.method.authority import Authority
 from r2a_ros.method.coordinates import Coordinates
 from r2a_ros.method.ending import Ending, Pace, study_pace
 from r2a_ros.method.graph import MotionGraph
 from r2a_ros.method.grasps import Grasps, find_grasps
+from r2a_ros.method.grippers import GraspSequence, GripDetector
 from r2a_ros.method.instructions import InstructionMatcher, Match, number_tasks
 from r2a_ros.method.layers import restore
-from r2a_ros.method.recovery import Recovery
+from r2a_ros.method.recovery import MAX_RETRIES, Recovery
 from r2a_ros.method.rectifier import Denoiser, Rectifier, Starts, as_action
 from r2a_ros.method.search import HISTORY_S, RETRIEVED, Query
 from r2a_ros.method.store import Model, read_model
@@ -58,10 +61,13 @@ class Corrector:
 
     Call `reset` to start an episode, `rectify` before the first policy step, `observe` at `fps`, and
     `correct` for each chunk. The same calls since `reset` give the same results. Wrong input raises
-    DataError and changes nothing.
+    DataError and changes nothing. No gate exceeds `max_gate`.
     """
 
-    def __init__(self, model: Model, robot: Robot | None = None) -> None:
+    def __init__(self, model: Model, robot: Robot | None = None, max_gate: float = 1.0) -> None:
+        if not 0 <= max_gate <= 1:
+            raise ConfigError(f"max_gate cannot be {max_gate}. Choose from 0 to 1.")
+        self.max_gate = max_gate
         self.robot = robot or model.robot
         self.fps = model.demonstrations[0].fps
         self.instructions, self._tasks = number_tasks([demo.instruction for demo in model.demonstrations])
@@ -75,15 +81,17 @@ class Corrector:
         self._history: deque[tuple[Floats, Floats]] = deque(maxlen=self._span)
         self._step = 0
         self._answers: dict[int, Indices] = {}
-        self._studied: dict[int, tuple[list[Grasps], Pace]] = {}
+        self._studied: dict[int, tuple[list[Grasps], Pace, GraspSequence]] = {}
+        self._authorities: dict[int, Authority] = {}
+        self._command: Floats = np.empty(0)
 
     @classmethod
-    def load(cls, path: str | Path, robot: Robot | None = None) -> "Corrector":
+    def load(cls, path: str | Path, robot: Robot | None = None, max_gate: float = 1.0) -> "Corrector":
         """Reads a model folder. A given `robot` supplies the geometry for planning. Raises ModelError."""
         manifest, model = read_model(path)
         if robot:
             manifest.require_robot(robot)
-        return cls(model, robot)
+        return cls(model, robot, max_gate)
 
     def warm_up(self, retriever: bool = True, rectifier: bool = True) -> None:
         """Does now the slow set-up that the first `correct` or `rectify` would do. Keeps the episode."""
@@ -95,11 +103,16 @@ class Corrector:
         if rectifier:
             starts = Starts(self.robot, [first], self._coordinates)
             self._rectifier.denoise(starts.mean, starts)
+            self._grips(first.states[0], None, starts)
 
     def reset(self, instruction: str) -> None:
         """Starts an episode. A wording that was not demonstrated loads the sentence encoder."""
         match = self._matcher.match(instruction)
         self._match = match if self._stands_aside else replace(match, familiarity=1.0)
+        task = int(match.tasks.argmax())
+        if task not in self._authorities:
+            self._authorities[task] = Authority(self.robot, self._demonstrations_of(task))
+        self._authority = self._authorities[task]
         self._history.clear()
         self._answers = {}
 
@@ -118,13 +131,21 @@ class Corrector:
         """The start poses (N, len(robot.action)) demonstrated for this instruction; all, if unknown."""
         return self._find_starts().poses
 
-    def rectify(self, state: ArrayLike) -> Floats:
+    def holds_something(self, state: ArrayLike) -> bool:
+        """Whether a gripper's width could be that of a grasp, which the demonstrations do not start with."""
+        state = _checked("state", state, 1, {len(self.robot.state)})
+        return bool(np.isfinite(self._grips(state, None, self._find_starts())).any())
+
+    def rectify(self, state: ArrayLike, command: ArrayLike | None = None) -> Floats:
         """Actions (N, len(robot.action)) at `fps` that lead to a familiar start; N is 0 if `state` is one.
 
+        The path sets out from the last `command`, if one is given. A gripper that may hold something keeps its grip.
         Raises PlanningError when there is no collision-free path.
         """
-        state = _checked("state", state, 1, {len(self.robot.state)})
-        return self._rectifier.rectify(state, self._find_starts())
+        state, starts = _checked("state", state, 1, {len(self.robot.state)}), self._find_starts()
+        if command is not None:
+            command = _checked("command", command, 1, self._widths)[: len(self.robot.action)]
+        return self._rectifier.rectify(state, command, starts, self._grips(state, command, starts))
 
     def observe(self, state: ArrayLike, command: ArrayLike | None = None) -> None:
         """Records one control step: what was measured, and the last command sent, if there has been one."""
@@ -134,6 +155,7 @@ class Corrector:
             command = as_action(self.robot, state, np.zeros(len(self.robot.action)))
         command = _checked("command", command, 1, self._widths)
         self._history.append((self._coordinates.from_states(state), self._coordinates.from_actions(command)))
+        self._command = command[self._coordinates.joint_columns]
         self._step += 1
 
     def correct(self, chunk: ArrayLike) -> Correction:
@@ -164,7 +186,13 @@ class Corrector:
         columns = self._coordinates.joint_columns
         actions, reference, gate = chunk.copy(), chunk.copy(), np.zeros_like(chunk)
         reference[:, columns] = self._coordinates.flatten(guidance.reference[0]) * self._coordinates.unit
-        gate[:, columns] = self._coordinates.flatten(guidance.gate[0]) * match.familiarity
+        wanted = np.minimum(self._coordinates.flatten(guidance.gate[0]) * match.familiarity, self.max_gate)
+        if self._stands_aside:
+            proposed = chunk[:, columns].astype(float)
+            pull = reference[:, columns] - proposed
+            allowed = self._authority.limit(proposed, self._command, wanted * pull)
+            wanted = np.minimum(np.divide(allowed, pull, out=np.zeros_like(pull), where=allowed != 0), wanted)
+        gate[:, columns] = wanted
         actions[:, columns] += (gate * (reference - chunk))[:, columns]
         retrieved = self._guide.graph.demonstration[guidance.nodes[0]]
         return Correction(
@@ -189,13 +217,15 @@ class Corrector:
             graph.actions[frames[1]]
         )
 
-    def recovery(self) -> Recovery:
+    def recovery(self, max_retries: int = MAX_RETRIES) -> Recovery:
         """A new watch for missed grasps in this episode. It stands aside unless the task is surely known."""
-        return Recovery(self.robot, self.fps, self._study()[0])
+        study = self._study()
+        return Recovery(self.robot, self.fps, study[0] if study else [], max_retries)
 
     def ending(self) -> Ending:
         """A new watch for this episode's end. It too stands aside unless the task is surely known."""
-        return Ending(self._coordinates, self.fps, len(self.robot.action), self._study()[1])
+        study = self._study()
+        return Ending(self.robot, self._coordinates, self.fps, study and study[1:])
 
     def fork(self) -> "Corrector":
         """A corrector for another robot. It has no episode yet, and shares whatever this one has warmed up."""
@@ -239,14 +269,30 @@ class Corrector:
             raise DataError("No episode has started. Call reset(instruction) first.")
         return self._match
 
-    def _study(self) -> tuple[list[Grasps], Pace | None]:
+    @cached_property
+    def _grip_detector(self) -> GripDetector:
+        return GripDetector(self.robot, self._model.demonstrations, self._coordinates.travel)
+
+    def _grips(self, state: Floats, command: Floats | None, starts: Starts) -> Floats:
+        columns = self.robot.action_index(self.robot.grippers)
+        measured, sent = (
+            state[self.robot.state_index(self.robot.grippers)],
+            None if command is None else command[columns],
+        )
+        return self._grip_detector.grips(measured, sent, starts.poses[:, columns])
+
+    def _demonstrations_of(self, task: int) -> list[Demonstration]:
+        return [self._model.demonstrations[index] for index in np.flatnonzero(self._tasks == task).tolist()]
+
+    def _study(self) -> tuple[list[Grasps], Pace, GraspSequence] | None:
         match = self._episode()
         task = int(match.tasks.argmax())
         if min(match.familiarity, match.tasks[task]) < SURE:
-            return [], None
+            return None
         if task not in self._studied:
-            shown = [self._model.demonstrations[index] for index in np.flatnonzero(self._tasks == task).tolist()]
-            self._studied[task] = find_grasps(self.robot, shown), study_pace(self._coordinates, shown)
+            shown = self._demonstrations_of(task)
+            sequence = GraspSequence(self.robot, shown, self._coordinates.travel)
+            self._studied[task] = find_grasps(self.robot, shown), study_pace(self._coordinates, shown), sequence
         return self._studied[task]
 
     def _find_starts(self) -> Starts:

@@ -9,11 +9,11 @@ import numpy as np
 from r2a_ros.arrays import Floats
 from r2a_ros.control.messages import Reason
 from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.method.authority import SPAN_S, STILL
 from r2a_ros.method.coordinates import Coordinates
+from r2a_ros.method.grippers import GraspSequence
+from r2a_ros.robot.description import Robot
 
-SPAN_S = 1.0
-STILL = 0.15
-"""A robot is still if it moves less in SPAN_S than this share of the demonstrations' usual distance."""
 AT_END = 0.9
 SURE_PLACE = 0.5
 """The progress, and the confidence in it, from which a still robot has finished."""
@@ -51,26 +51,34 @@ def study_pace(coordinates: Coordinates, demonstrations: Sequence[Demonstration]
 class Ending:
     """Follows one episode. Get one from `Corrector.ending`, `observe` at `fps`, and `judge` each chunk."""
 
-    def __init__(self, coordinates: Coordinates, fps: float, columns: int, pace: Pace | None) -> None:
-        self._coordinates, self._fps, self._columns, self._pace = coordinates, fps, columns, pace
+    def __init__(
+        self, robot: Robot, coordinates: Coordinates, fps: float, task: tuple[Pace, GraspSequence] | None
+    ) -> None:
+        self._robot, self._coordinates, self._fps, self._columns = robot, coordinates, fps, len(robot.action)
+        self._pace, self._sequence = (task[0], task[1]) if task else (None, None)
+        self._measured: list[Floats] = []
+        self._sent: list[Floats] = []
         self._poses: deque[Floats] = deque(maxlen=max(round(SPAN_S * fps), 1) + 1)
         self._still_steps, self._came_through = 0, False
 
-    def observe(self, commands: Floats) -> None:
-        """Records the commands (N, A) of the next control steps."""
+    def observe(self, states: Floats, commands: Floats) -> None:
+        """Records the states (N, S) and commands (N, A) of the next control steps."""
+        self._measured.append(states[:, self._robot.state_index(self._robot.grippers)])
+        self._sent.append(commands[:, self._robot.action_index(self._robot.grippers)])
         for pose in self._coordinates.from_actions(commands).reshape(len(commands), -1):
             self._poses.append(pose)
             self._still_steps = self._still_steps + 1 if self._is_near(self._poses[0]) else 0
 
     def judge(self, chunk: Floats, progress: float, confidence: float, empty_handed: bool = False) -> Reason | None:
         """FINISHED or STALLED if the robot has long been still and this chunk (H, D) would leave it so."""
-        if self._pace is None:
+        if self._pace is None or self._sequence is None:
             return None
         if np.abs(chunk[:, self._columns :]).max(initial=0) > BASE_STILL:
             self._still_steps = 0
         sure = confidence >= SURE_PLACE
         self._came_through |= sure and MIDDLE[0] < progress < MIDDLE[1]
-        finished = sure and progress >= AT_END and self._came_through and not empty_handed
+        at_end = self._still_steps and sure and progress >= AT_END and self._came_through and not empty_handed
+        finished = at_end and self._sequence.is_complete(np.concatenate(self._measured), np.concatenate(self._sent))
         verdict = Reason.FINISHED if finished else Reason.STALLED
         needed_s = max(PATIENCE[verdict] * self._pace.pause_s, STALL_S * (verdict is Reason.STALLED))
         ahead = self._coordinates.from_actions(chunk[min(len(chunk), len(self._poses)) - 1]).ravel()

@@ -12,6 +12,7 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.errors import PlanningError
 from r2a_ros.method.coordinates import Coordinates
+from r2a_ros.method.grippers import FAMILIAR
 from r2a_ros.method.layers import Perceptron, one_thread
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.planning import plan_path
@@ -22,7 +23,6 @@ FIRST_LEVEL = 50
 """Denoising starts half way, so that the result keeps what is ordinary about the given pose."""
 JOINT_TOLERANCE = 0.2
 """In `Coordinates.unit`: what counts as the same pose when every demonstration starts alike."""
-GRIPPER_TOLERANCE = 0.25
 WIDTH = 128
 
 
@@ -91,12 +91,18 @@ class Rectifier:
         self._scheduler = make_scheduler()
         self._scheduler.set_timesteps(SAMPLING_STEPS)
 
-    def rectify(self, state: Floats, starts: Starts) -> Floats:
-        """Actions (N, len(robot.action)) that end at a familiar pose, grippers last. Raises PlanningError."""
-        columns = self._coordinates.joint_columns
-        nearest = starts.nearest(state[self._robot.state_index(self._robot.joints)], 3)
-        here = as_action(self._robot, state, nearest[0])
-        grippers = self._strange_grippers(here, starts)
+    def rectify(self, state: Floats, command: Floats | None, starts: Starts, grips: Floats) -> Floats:
+        """Actions (N, len(robot.action)) that end at a familiar pose, grippers last. Raises PlanningError.
+
+        `grips` are the commands that the grippers keep throughout, or NaN for one that may move.
+        """
+        columns, held = self._coordinates.joint_columns, np.isfinite(grips)
+        joints = state[self._robot.state_index(self._robot.joints)] if command is None else command[columns]
+        nearest = starts.nearest(joints, 3)
+        here = as_action(self._robot, state, nearest[0]) if command is None else command.astype(float)
+        holding = self._robot.action_index(self._robot.grippers)[held]
+        here[holding] = grips[held]
+        grippers = np.setdiff1d(self._strange_grippers(here, starts), holding)
         if not starts.resemble(here[columns]):
             sampled = self.denoise(here[columns], starts)
             goals = [sampled, *nearest[:, columns]] if starts.resemble(sampled) else list(nearest[:, columns])
@@ -132,4 +138,4 @@ class Rectifier:
         """The gripper columns whose value no demonstration starts near."""
         columns = self._robot.action_index(self._robot.grippers)
         gaps = np.abs(starts.poses[:, columns] - pose[columns]).min(0)
-        return columns[gaps > GRIPPER_TOLERANCE * self._coordinates.travel]
+        return columns[gaps > FAMILIAR * self._coordinates.travel]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from r2a_msgs.msg import ActionChunk
 from r2a_ros.arrays import Floats
-from r2a_ros.control.messages import Source
-from r2a_ros.errors import R2AError
+from r2a_ros.control.messages import Reason, Source
+from r2a_ros.errors import BlindCameraError, R2AError
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.conversions import to_field
 from r2a_ros.nodes.lifecycle import StackNode
@@ -43,6 +43,7 @@ class AnsweringNode(StackNode):
     def configure(self, values: dict[str, Any]) -> None:
         self.setup = load_setup(values)
         self.robot = self.setup.rig.driven_robot
+        self.model_hash = self.setup.manifest.hash if self.setup.manifest and self.setup.model else ""
         self._chunks = self.publisher(topics.CHUNKS[self._source])
         self._worker = Worker()
         self.resources.callback(self._worker.close)
@@ -73,6 +74,7 @@ class AnsweringNode(StackNode):
             except Exception as error:
                 expected = isinstance(error, R2AError)
                 chunk.error = str(error) if expected else f"{self.get_name()} failed with {error!r}. See its log."
+                chunk.verdict = Reason.BLIND_CAMERA.value if isinstance(error, BlindCameraError) else ""
                 self.get_logger().error(chunk.error if expected else traceback.format_exc())
             if self.configured:
                 self._chunks.publish(chunk)

@@ -11,10 +11,13 @@ from r2a_ros.control.episode import Episode
 from r2a_ros.control.journal import JournalledController
 from r2a_ros.control.messages import Goal, Hold, Mode, Reason, Source
 from r2a_ros.control.settings import control_settings
+from r2a_ros.control.watchdog import CLOCK_JUMP_S
 from r2a_ros.errors import ConfigError, RobotError
 from r2a_ros.nodes import topics
+from r2a_ros.nodes.clocked import BRIDGE_PATIENCE_S
 from r2a_ros.nodes.drivers import Driver, SimDriver
 from r2a_ros.nodes.lifecycle import HEARTBEAT_S, StackNode, run_node
+from r2a_ros.nodes.persistence import Persistence
 from r2a_ros.nodes.queries import Queries
 from r2a_ros.nodes.recorder import Recorder
 from r2a_ros.nodes.reporting import Reporter
@@ -52,6 +55,9 @@ class BridgeNode(StackNode):
         )
         self._controller = controller
         self._driver = self._make_driver(rig, settings.dry_run)
+        self._persistence = Persistence(self, rig, controller)
+        self.model_hash = setup.manifest.hash if setup.manifest and setup.model else ""
+        self._models: dict[str, str] = {}
         self._sensors = Sensors(self, rig, controller.watchdog, self._now)
         self.resources.callback(self._sensors.close)
         recorder = Recorder(self, values["record"], self._now)
@@ -59,8 +65,8 @@ class BridgeNode(StackNode):
         self._queries = Queries(self, controller, self._sensors, recorder, self._now)
         self._reporter = Reporter(self, rig, controller, self._sensors, recorder)
         show_arms(self, rig.robot, lambda: controller.watchdog.pose)
-        self._requests = Requests(self, controller, self._mode, self._start, self._reset)
-        self._ticked_at = time.monotonic()
+        self._requests = Requests(self, controller, self._mode, self._start, self._stop, self._reset)
+        self._ticked_at = self._awake_at = time.monotonic()
         self.subscribe(topics.HEARTBEAT, self._on_heartbeat)
         self.every(settings.period_s, self._tick, simulated=self._simulated_time)
         self.every(HEARTBEAT_S, self._watch)
@@ -80,6 +86,7 @@ class BridgeNode(StackNode):
             time.sleep(controller.settings.period_s)
             self._tick()
         self._requests.update(self._reporter.status)
+        self._persistence.save()
 
     def _make_driver(self, rig: Rig, dry_run: bool) -> Driver:
         if dry_run or rig.simulated:
@@ -97,19 +104,53 @@ class BridgeNode(StackNode):
         if not self.active:
             return "The bridge is not active. Run `ros2 lifecycle set /bridge_node activate`."
         problem = "" if self._controller.fault else next(iter(self._sensors.problems.values()), "")
-        return problem or self._controller.obstacle(self._now(), goal, mode) or self._driver.obstacle
+        problem = problem or self._controller.obstacle(self._now(), goal, mode) or self._persistence.obstacle
+        return (
+            problem
+            or self._driver.rival
+            or self._driver.obstacle
+            or (self._other_model() if goal in (Goal.TASK, Goal.START) else "")
+        )
 
-    def _start(self, goal: Goal, instruction: str, mode: Mode, timeout_s: float) -> Episode:
+    def _other_model(self) -> str:
+        others = sorted(node for node, model in self._models.items() if model != self.model_hash)
+        if not (self.model_hash and others):
+            return ""
+        return (
+            f"{others[0]} runs model {self._models[others[0]][:12] or 'none'}, and the bridge {self.model_hash[:12]}. "
+            "Restart every node with the same model and mode."
+        )
+
+    def _start(self, goal: Goal, instruction: str, mode: Mode, timeout_s: float, holding: bool) -> Episode:
         if obstacle := self._obstacle(goal, mode):
             raise RobotError(obstacle)
-        return self._controller.start(self._now(), goal, instruction, mode, timeout_s)
+        self._persistence.restore_grips()
+        return self._controller.start(self._now(), goal, instruction, mode, timeout_s, holding)
+
+    def _stop(self) -> None:
+        self._controller.hold(Hold(Reason.STOP_REQUESTED, "An operator stopped the robot."))
+        self._persistence.save()
 
     def _reset(self) -> None:
+        self._persistence.forget_fault()
         if self._controller.fault:
             self._controller.reset()
             self._driver.reset()
+        self._persistence.save()
+
+    def _wake(self) -> None:
+        """Owns up to a stall of this process, before its effects are blamed on the clock or the simulation."""
+        now = time.monotonic()
+        stall_s, self._awake_at = now - self._awake_at, now
+        if stall_s > (BRIDGE_PATIENCE_S if self._simulated_time else CLOCK_JUMP_S):
+            self._ticked_at = now
+            if self._controller.episode:
+                detail = f"The bridge itself stood still for {stall_s:.2f} s. Check this machine's CPU load and memory."
+                self._controller.hold(Hold(Reason.BRIDGE_STALLED, detail))
 
     def _tick(self) -> None:
+        self._wake()
+        self._persistence.restore_grips()
         now, self._ticked_at = self._now(), time.monotonic()
         tick = self._controller.tick(now)
         if tick.command:
@@ -122,6 +163,7 @@ class BridgeNode(StackNode):
 
     def _watch(self) -> None:
         """What needs no command rate, and what must go on when simulated time stops."""
+        self._wake()
         controller = self._controller
         stalled = time.monotonic() - self._ticked_at > SIM_STALL_S and not self._replaying
         if stalled and (controller.episode or controller.moving):
@@ -131,10 +173,16 @@ class BridgeNode(StackNode):
             self._driver.watch(self._now() - min(controller.watchdog.joint_times.values()))
         if self._driver.failure:
             controller.hold(Hold(Reason.DRIVER_FAILED, self._driver.failure))
+        if self._driver.rival and controller.episode:
+            controller.hold(Hold(Reason.SECOND_DRIVER, self._driver.rival))
         self._requests.update(self._reporter.status)
+        self._persistence.save()
 
     def _on_heartbeat(self, heartbeat: Heartbeat) -> None:
+        if heartbeat.node != self.get_name():
+            self._persistence.hear(heartbeat.node, heartbeat.instance)
         if heartbeat.node in SOURCE_OF:
+            self._models[heartbeat.node] = heartbeat.model
             self._controller.watchdog.heartbeat_times[SOURCE_OF[heartbeat.node]] = self._now()
         elif heartbeat.node == self.get_name() and heartbeat.instance != self.instance:
             self._controller.hold(Hold(Reason.SECOND_DRIVER, "Another bridge is on the network. Stop one of them."))

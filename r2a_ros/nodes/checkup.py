@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,10 @@ from r2a_ros.control.settings import ControlSettings, control_settings
 from r2a_ros.control.watchdog import Watchdog
 from r2a_ros.demos.image_messages import to_rgb
 from r2a_ros.errors import DataError, R2AError
+from r2a_ros.method.aligner import Aligner
+from r2a_ros.method.blindness import blind_cameras
 from r2a_ros.nodes.client import Client
+from r2a_ros.nodes.drivers import rival_commanders
 from r2a_ros.nodes.sensors import Sensors, joints_topic
 from r2a_ros.nodes.stack import Setup, load_setup, policy_url
 from r2a_ros.policies.loading import load_policy
@@ -52,7 +56,8 @@ def check_up(client: Client, values: dict[str, Any], instruction: str | None, ou
         client.wait(lambda: now() and all(sensors.received.values()), DISCOVERY_S)
         sensors.received.clear()
         began = now()
-        client.wait(lambda: False, LISTEN_S)
+        distinct: dict[str, set[int]] = {name: set() for name in rig.cameras}
+        client.wait(lambda: _note_pictures(sensors, distinct), LISTEN_S)
         yield from _check_topics(client, rig, settings, sensors, watchdog, began, now())
 
     pictures: dict[str, Image] = {}
@@ -61,6 +66,13 @@ def check_up(client: Client, values: dict[str, Any], instruction: str | None, ou
             pictures[name] = to_rgb(message, name)
         except DataError as error:
             yield Finding("FAIL", str(error))
+    references = Aligner.load(setup.model).references if setup.model else {}
+    for problem in blind_cameras(pictures, references):
+        yield Finding("FAIL", problem)
+    for name, camera in rig.cameras.items():
+        # A real sensor's noise makes every picture differ, even of a still scene. A simulation has none.
+        if not rig.simulated and sensors.received[camera.topic] > 2 and len(distinct[name]) == 1:
+            yield Finding("FAIL", f"{name} repeats one picture under new stamps. Restart its driver.")
     state, measured = watchdog.state, all(map(math.isfinite, watchdog.joint_times.values()))
     if measured and manifest:
         yield from findings.check_grippers(rig.robot, state, np.array(manifest.state_min), np.array(manifest.state_max))
@@ -78,6 +90,13 @@ def check_up(client: Client, values: dict[str, Any], instruction: str | None, ou
             "warn",
             "The policy was not tried, as it needs every arm and camera. Fix those and run this again.",
         )
+
+
+def _note_pictures(sensors: Sensors, distinct: dict[str, set[int]]) -> None:
+    """Adds each camera's latest picture to its set of checksums, until that has two."""
+    for name, message in sensors.images.items():
+        if len(distinct[name]) < 2:
+            distinct[name].add(zlib.crc32(message.data))
 
 
 def _check_topics(
@@ -126,10 +145,11 @@ def _check_topics(
         problem = sensors.problems.get(topic, problem)
         matched = ", with its joints matched by name" if kind == "JointState" else ""
         yield (Finding("FAIL", problem) if problem else Finding("ok", f"{topic} comes at {rate_hz:.0f} Hz{matched}."))
-    for wiring in rig.arms.values():
-        commanders = client.node.get_publishers_info_by_topic(f"{wiring.namespace}/commands/joint_group")
-        if rivals := {info.node_name for info in commanders} - {"bridge_interbotix"}:
-            yield Finding("FAIL", f"{', '.join(sorted(rivals))} can command {wiring.namespace} too. Stop it.")
+    for problem in watchdog.implausible.values():
+        if problem:
+            yield Finding("FAIL", f"An arm's joint states are of no use.{problem}")
+    if rival := rival_commanders(client.node, rig):
+        yield Finding("FAIL", rival)
 
 
 def _check_policy(setup: Setup, values: dict[str, Any], observation: Observation, out: Path) -> Iterator[Finding]:

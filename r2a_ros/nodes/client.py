@@ -87,11 +87,14 @@ class Client:
             return {}
         return {name: value.string_value for name, value in zip(names, response.values, strict=False)}
 
-    def run_task(self, instruction: str, mode: str = "", timeout_s: float = 0.0) -> RunTask.Result:
+    def run_task(
+        self, instruction: str, mode: str = "", timeout_s: float = 0.0, holding: bool = False
+    ) -> RunTask.Result:
         """Runs one episode. If anything ends the wait for it, Ctrl-C included, it is cancelled."""
         if not self.wait(self._action.server_is_ready, REPLY_S):
             raise RobotError(NO_STACK)
-        sent = self._action.send_goal_async(RunTask.Goal(instruction=instruction, mode=mode, timeout_s=timeout_s))
+        goal = RunTask.Goal(instruction=instruction, mode=mode, timeout_s=timeout_s, holding=holding)
+        sent = self._action.send_goal_async(goal)
         result = None
         try:
             self._wait_while_alive(sent.done)

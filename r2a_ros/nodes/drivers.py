@@ -4,6 +4,7 @@ import errno
 import socket
 from collections.abc import Iterator
 
+from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
 from r2a_ros.control.messages import Command
@@ -15,11 +16,14 @@ from r2a_ros.robot.rig import Rig
 
 
 class Driver:
-    """`obstacle` says what the motors are waiting for, and `failure` why they cannot be driven."""
+    """`obstacle` says what the motors are waiting for, and `failure` why they cannot be driven.
+
+    `rival` names another program that can command them.
+    """
 
     def __init__(self, node: StackNode, rig: Rig) -> None:
         self.node, self.rig = node, rig
-        self.obstacle = self.failure = ""
+        self.obstacle = self.failure = self.rival = ""
         self._columns = {arm.name: rig.robot.action_index(arm.joints + arm.grippers) for arm in rig.robot.arms}
         for wiring in rig.arms.values():
             node.resources.enter_context(_claim(wiring.namespace))
@@ -59,6 +63,16 @@ class SimDriver(Driver):
 def sim_commands(namespace: str) -> topics.Topic:
     """One simulated arm's targets. No real driver listens there, so a simulation cannot move hardware."""
     return topics.Topic(f"{namespace}/commands/joints", JointState, latched=False)
+
+
+def rival_commanders(node: Node, rig: Rig) -> str:
+    """A sentence on the other nodes that publish commands for a real arm, such as teleoperation; or an empty one."""
+    for wiring in rig.arms.values():
+        commanders = node.get_publishers_info_by_topic(f"{wiring.namespace}/commands/joint_group")
+        # A node's name may be discovered a moment after its publishers.
+        if rivals := {info.node_name for info in commanders} - {"bridge_interbotix", "_NODE_NAME_UNKNOWN_"}:
+            return f"{', '.join(sorted(rivals))} can command {wiring.namespace} too. Stop it."
+    return ""
 
 
 def _claim(namespace: str) -> socket.socket:

@@ -15,7 +15,7 @@ from std_srvs.srv import SetBool
 
 from r2a_ros.control.messages import Command
 from r2a_ros.errors import RobotError
-from r2a_ros.nodes.drivers import Driver
+from r2a_ros.nodes.drivers import Driver, rival_commanders
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.nodes.sensors import MOTOR, joint_names, joints_topic
 from r2a_ros.nodes.topics import Topic
@@ -62,6 +62,7 @@ class InterbotixDriver(Driver):
             self._base_torque = node.client(SetBool, f"{base}/set_motor_torque_status")
 
     def watch(self, joints_age_s: float) -> None:
+        self.rival = rival_commanders(self.node, self.rig)
         if (since := self._starting_since) is not None:
             if time.monotonic() - since > START_UP_TIMEOUT_S:
                 self.failure = f"The arms' services did not appear in {START_UP_TIMEOUT_S:g} s. Check their drivers."

@@ -42,6 +42,7 @@ class StackNode(LifecycleNode):
         self.active = self.configured = False
         self.exit_status: int | None = None
         self.instance = secrets.randbits(63)
+        self.model_hash = ""
         self.resources = contextlib.ExitStack()
         self.parameter_names = declarations().nodes[name].parameters
         for key in self.parameter_names:
@@ -102,7 +103,7 @@ class StackNode(LifecycleNode):
             self.resources.close()
             return TransitionCallbackReturn.FAILURE
         heartbeats = self.publisher(topics.HEARTBEAT)
-        heartbeat = Heartbeat(node=self.get_name(), instance=self.instance)
+        heartbeat = Heartbeat(node=self.get_name(), instance=self.instance, model=self.model_hash)
         self.every(HEARTBEAT_S, lambda: heartbeats.publish(heartbeat) if self.active else None)
         self.configured = True
         return TransitionCallbackReturn.SUCCESS

@@ -42,6 +42,7 @@ class Queries:
         if path := tick.path_query:
             request = PathRequest(episode=path.episode, stamp=to_stamp(path.stamp), instruction=path.instruction)
             request.goal, request.state = path.goal.value, to_field(path.state)
+            request.command = to_field(path.command)
             self._path_requests.publish(request)
         if query := tick.query:
             self._send_query(query)

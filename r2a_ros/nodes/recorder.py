@@ -1,6 +1,5 @@
 """Records the bridge's messages. The command tick only appends to a queue; a thread does the rest."""
 
-import os
 import threading
 import time
 from collections import deque
@@ -10,12 +9,13 @@ from typing import Any
 
 from rclpy.serialization import serialize_message
 
-from r2a_ros.demos.bags import typestore
+from r2a_ros.demos.bag_versions import typestore
 from r2a_ros.errors import ConfigError, DataError
 from r2a_ros.evaluation.bag_writer import BagWriter
 from r2a_ros.evaluation.black_box import BlackBox, Entry
 from r2a_ros.nodes.images import compact
 from r2a_ros.nodes.lifecycle import StackNode
+from r2a_ros.nodes.persistence import ros_home
 
 CDR_HEADER_BYTES = 4
 DRAIN_S = 0.05
@@ -37,7 +37,7 @@ class Recorder:
         except OSError as error:
             raise ConfigError(f"Cannot record to {folder}: {error.strerror}. Choose another folder.") from error
         typestore()  # Built now, so that it cannot compete with the first commands.
-        self._black_box = BlackBox(Path(os.environ.get("ROS_HOME", "~/.ros")).expanduser() / "r2a_faults")
+        self._black_box = BlackBox(ros_home() / "r2a_faults")
         self._queue: deque[tuple[str, Any, int, bool]] = deque(maxlen=MAX_QUEUED)
         self._pictures = threading.Semaphore(MAX_QUEUED_PICTURES)
         self._standing: dict[str, Any] = {}

@@ -28,7 +28,10 @@ class RectifierNode(AnsweringNode):
 
     def _plan(self, request: PathRequest) -> Answer:
         state, goal, fps = np.array(request.state), Goal(request.goal), self.setup.fps
-        return Answer(find_path(self.robot, fps, self._corrector, goal, request.instruction, state), 1 / fps)
+        return Answer(
+            find_path(self.robot, fps, self._corrector, goal, request.instruction, state, np.array(request.command)),
+            1 / fps,
+        )
 
 
 def main() -> None:

@@ -45,6 +45,7 @@ class Reporter:
             moving=controller.moving,
             obstacle=obstacle,
             clamps=sum(controller.guard.clamps.values()),
+            holding=list(controller.anchor.grips.held),
         )
         if hold := controller.last_hold:
             status.reason, status.detail = hold.reason.value, hold.detail
@@ -60,6 +61,7 @@ class Reporter:
             if self._retrieval.episode == episode.number:
                 status.progress, status.confidence = self._retrieval.progress, self._retrieval.confidence
                 status.gate, status.retries = self._gate, self._retrieval.retries
+                status.share = self._retrieval.share
         self._statuses.publish(status)
         self.status, self._ticks = status, self._ticks + 1
         self._log(status)
@@ -75,7 +77,10 @@ class Reporter:
                 DiagnosticStatus.ERROR if controller.fault else level,
                 status.obstacle or status.phase,
                 tick_rate_hz=self._ticks / elapsed_s,
-                **{key: getattr(status, key) for key in ("latency_s", "starved_ticks", "progress", "confidence")},
+                **{
+                    key: getattr(status, key)
+                    for key in ("latency_s", "starved_ticks", "progress", "confidence", "share")
+                },
                 **{f"{kind}_clamps": count for kind, count in controller.guard.clamps.items()},
             )
         ]

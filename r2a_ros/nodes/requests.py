@@ -11,6 +11,7 @@ from std_srvs.srv import Trigger
 
 from r2a_msgs.action import RunTask
 from r2a_msgs.msg import Status
+from r2a_msgs.srv import RefuseTask
 from r2a_ros.control.controller import Controller
 from r2a_ros.control.episode import Episode
 from r2a_ros.control.messages import Goal, Hold, Mode, Phase, Reason
@@ -20,20 +21,26 @@ from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.parameters import resolve
 
 MAX_INSTRUCTION_LENGTH = 2000
-REFUSED = "refused"
 
-Start = Callable[[Goal, str, Mode, float], Episode]
+Start = Callable[[Goal, str, Mode, float, bool], Episode]
 
 
 class Requests:
     """Turns requests into calls on the controller. `start` begins an episode or raises R2AError."""
 
     def __init__(
-        self, node: StackNode, controller: Controller, mode: Mode, start: Start, reset: Callable[[], None]
+        self,
+        node: StackNode,
+        controller: Controller,
+        mode: Mode,
+        start: Start,
+        stop: Callable[[], None],
+        reset: Callable[[], None],
     ) -> None:
         self._node, self._controller, self._mode, self._start = node, controller, mode, start
         self._goals: list[tuple[Any, Episode, Future]] = []
         self._instruction = ""
+        self._shares: dict[int, float] = {}
         self._server = ActionServer(
             node,
             RunTask,
@@ -46,19 +53,23 @@ class Requests:
         requests: dict[str, Callable[[], object]] = {
             "pause": lambda: controller.pause(True),
             "resume": lambda: controller.pause(False),
-            "stop": lambda: controller.hold(Hold(Reason.STOP_REQUESTED, "An operator stopped the robot.")),
+            "stop": stop,
             "reset": reset,
             "finish": self._finish,
-            "start": lambda: start(Goal.START, self._instruction, mode, 0.0),
-            "park": lambda: start(Goal.PARK, "", mode, 0.0),
+            "start": lambda: start(Goal.START, self._instruction, mode, 0.0, False),
+            "park": lambda: start(Goal.PARK, "", mode, 0.0, False),
+            "release": lambda: start(Goal.RELEASE, "", mode, 0.0, False),
         }
         for name, act in requests.items():
             node.serve(Trigger, topics.request_service(name), functools.partial(self._serve, act))
+        node.serve(RefuseTask, topics.REFUSE_TASK, self._refuse)
 
     def update(self, status: Status) -> None:
         """Sends feedback, and releases the result of each goal whose episode has ended and come to rest."""
         for entry in list(self._goals):
             handle, episode, ended = entry
+            if status.episode == episode.number:
+                self._shares[episode.number] = status.share
             if episode.hold is None:
                 handle.publish_feedback(RunTask.Feedback(status=status))
             elif self._controller.episode or not self._controller.moving:
@@ -82,6 +93,13 @@ class Requests:
             raise RobotError("No task is running.")
         self._controller.hold(Hold(Reason.DONE, "The task was reported done."))
 
+    def _refuse(self, request: RefuseTask.Request, response: RefuseTask.Response) -> RefuseTask.Response:
+        episode = self._controller.episode
+        response.success = bool(episode and episode.number == request.episode)
+        if response.success:
+            self._controller.hold(Hold(Reason.REFUSED, request.detail))
+        return response
+
     def _cancel(self, handle: Any) -> CancelResponse:
         if any(own is handle and episode.hold is None for own, episode, _ in self._goals):
             self._controller.hold(Hold(Reason.CANCELLED, "The goal was cancelled."))
@@ -96,7 +114,7 @@ class Requests:
             episode = self._begin(handle.request)
         except R2AError as error:
             handle.abort()
-            return RunTask.Result(fault=True, reason=REFUSED, detail=str(error))
+            return RunTask.Result(fault=True, reason=Reason.REFUSED.value, detail=str(error))
         ended = Future(executor=self._node.executor)
         self._goals.append((handle, episode, ended))
         await ended
@@ -110,10 +128,11 @@ class Requests:
             handle.abort()
         return RunTask.Result(
             success=reason is Reason.DONE,
-            fault=reason.is_fault,
+            fault=reason.is_fault or reason is Reason.REFUSED,
             reason=reason.value,
             detail=episode.hold.detail,
             elapsed_s=episode.elapsed_s,
+            share=self._shares.pop(episode.number, 0.0),
         )
 
     def _begin(self, goal: RunTask.Goal) -> Episode:
@@ -124,6 +143,6 @@ class Requests:
         mode = Mode(resolve({"mode": goal.mode})["mode"]) if goal.mode else self._mode
         if list(Mode).index(mode) > list(Mode).index(self._mode):
             raise ConfigError(f"The stack runs with mode:={self._mode.value}. Start it with mode:={mode.value}.")
-        episode = self._start(Goal.TASK, goal.instruction, mode, goal.timeout_s)
+        episode = self._start(Goal.TASK, goal.instruction, mode, goal.timeout_s, goal.holding)
         self._instruction = goal.instruction
         return episode

@@ -12,6 +12,7 @@ from r2a_ros.control.answers import Follower
 from r2a_ros.control.chunks import checked_actions
 from r2a_ros.control.fields import to_chunk, to_rows
 from r2a_ros.control.messages import Mode, Source
+from r2a_ros.errors import DataError
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.conversions import to_field
@@ -35,7 +36,9 @@ class RetrieverNode(AnsweringNode):
         if self.setup.model is None:
             return
         self._follower = Follower(
-            r2a_ros.Corrector.load(self.setup.model, self.robot), values["retry"], values["auto_end"]
+            r2a_ros.Corrector.load(self.setup.model, self.robot, values["max_gate"]),
+            values["retry"],
+            values["auto_end"],
         )
         self._follower.corrector.warm_up(rectifier=False)
         self._view = CorrectionView(self, self.robot)
@@ -60,7 +63,11 @@ class RetrieverNode(AnsweringNode):
             self._pair()
 
     def _on_chunk(self, chunk: ActionChunk) -> None:
-        self._chunk = None if chunk.error else chunk
+        try:
+            checked_actions(to_chunk(chunk, Source.POLICY), self.robot)
+        except DataError:  # The bridge has this chunk too, and holds for the right reason.
+            return
+        self._chunk = chunk
         self._pair()
 
     def _pair(self) -> None:
@@ -93,6 +100,7 @@ class RetrieverNode(AnsweringNode):
             stamp=message.stamp,
             task=result.task,
             retries=self._follower.recovery.retries,
+            share=self._follower.motion.share,
             progress=float(result.progress),
             confidence=float(result.confidence),
             demonstrations=list(result.demonstrations),

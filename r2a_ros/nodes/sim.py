@@ -8,9 +8,10 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_srvs.srv import Trigger
 
-from r2a_msgs.srv import ResetScene
+from r2a_msgs.msg import ActionChunk
+from r2a_msgs.srv import RefuseTask, ResetScene
 from r2a_ros.control import names
-from r2a_ros.control.messages import Phase
+from r2a_ros.control.messages import Phase, Source
 from r2a_ros.control.watchdog import CLOCK_JUMP_S
 from r2a_ros.errors import ConfigError, R2AError
 from r2a_ros.nodes import topics
@@ -52,6 +53,9 @@ class SimNode(ClockedNode):
             self.subscribe(sim_commands(rig.arms[arm.name].namespace), functools.partial(self._on_command, arm))
         self.serve(ResetScene, topics.RESET_SCENE, self._on_reset)
         self._finish = self.client(Trigger, topics.request_service("finish"))
+        self._refuse = self.client(RefuseTask, topics.REFUSE_TASK)
+        self._wording = ""
+        self.subscribe(topics.CHUNKS[Source.POLICY], self._on_chunk)
         self.start_clock(self._period_s)
 
     def _new_scene(self, task: str, seed: int, shift: str, strength: int) -> str:
@@ -82,10 +86,24 @@ class SimNode(ClockedNode):
         columns = self._rig.robot.action_index(arm.joints + arm.grippers)
         self._action[columns] = [*(angles[name] for name in joint_names(arm)), opening]
 
+    def _on_chunk(self, chunk: ActionChunk) -> None:
+        """A wording that R2A finds to mean a demonstrated task is judged as that task."""
+        for wording in (
+            each.removeprefix("instruction: ") for each in chunk.aligned if each.startswith("instruction: ")
+        ):
+            if chunk.episode == self._judged and wording != self._wording:
+                self._judge(wording)
+
+    def _judge(self, instruction: str) -> None:
+        self._wording = instruction
+        if self._simulation.judge(instruction):
+            detail = "That is already done in this scene. Set up another with `r2a scene`."
+            self._refuse.call_async(RefuseTask.Request(episode=self._judged, detail=detail))
+
     def step(self) -> None:
-        if self.bridge.episode != self._judged:
+        if self.bridge.episode != self._judged and self.bridge.phase in (Phase.WARMING_UP, Phase.RUNNING):
             self._judged = self.bridge.episode
-            self._simulation.judge(self.bridge.instruction)
+            self._judge(self.bridge.instruction)
         self._simulation.step(self._action)
         self._steps += 1
         stamp, state = to_stamp(self._steps * self._period_s), self._simulation.state

@@ -46,6 +46,7 @@ CONTROL = Topic(names.CONTROL, ControlStep, latched=False, depth=100)
 STATUS = Topic("/r2a/status", Status, latched=False)
 HEARTBEAT = Topic("/r2a/heartbeat", Heartbeat, latched=False, depth=20)
 
+REFUSE_TASK = "/r2a/refuse"
 RUN_TASK = "/r2a/run_task"
 PAUSE_REPLAY = "/replay/pause"
 RESET_SCENE = "/sim/reset"

@@ -6,10 +6,12 @@ import numpy as np
 from sensor_msgs.msg import Image as ImageMessage
 
 from r2a_msgs.msg import Observation as ObservationMessage
+from r2a_ros.control.fields import to_seconds
 from r2a_ros.control.messages import Mode, Source
 from r2a_ros.demos.image_messages import observed_images
 from r2a_ros.errors import DataError
 from r2a_ros.method.aligner import Aligner
+from r2a_ros.method.blindness import CameraMonitor
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.images import to_raw
@@ -31,7 +33,9 @@ class VlaNode(AnsweringNode):
         self._policy = load_policy(url, self.robot, values["policy_config"] or None)
         self.resources.callback(self._policy.close)
         self._period_s = 1 / (values["policy_rate_hz"] or self.setup.fps)
-        self._aligner = Aligner.load(self.setup.model) if self.setup.model and values["align"] else None
+        aligner = Aligner.load(self.setup.model) if self.setup.model else None
+        self._aligner, self._references = aligner if values["align"] else None, aligner.references if aligner else {}
+        self._image_timeout_s = values["image_timeout_s"]
         self._aligned: list[str] = []
         self._views = {
             name: self.publisher(topics.Topic(topics.shown_image(name), ImageMessage, latched=False))
@@ -49,7 +53,9 @@ class VlaNode(AnsweringNode):
             if aligner:
                 aligner.reset(message.instruction)
             self._run, self._aligned = run, []
+            self._monitor = CameraMonitor(self.robot, self._references, self._image_timeout_s)
         observation = Observation(np.array(message.state, np.float32), observed_images(message), message.instruction)
+        self._monitor.check(to_seconds(message.stamp), observation.state, observation.images)
         if aligner and not message.warm_up:
             observation = aligner.align(observation)
             if self._aligned != aligner.adjusted:

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.errors import PolicyError
 from r2a_ros.method.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.policy import Observation, Policy
 from r2a_ros.robot.action_spaces import joint_weights
+from r2a_ros.robot.ranges import PlausibleRange
 
 # Shares of the diagonal of the box that holds all demonstrated joint positions.
 JUMP = 0.08
@@ -27,10 +29,10 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class SessionSettings:
-    """`joint_range` is the demonstrated range of each joint. `steps` is how many steps of each chunk
+    """`state_range` (2, S) holds the least and greatest demonstrated states. `steps` is how many steps of each chunk
     the clients execute, or None to estimate it."""
 
-    joint_range: Floats
+    state_range: Floats
     steps: int | None = None
     rectify: bool = True
 
@@ -45,7 +47,8 @@ class Session:
         self._name, self._policy, self._corrector, self._settings = name, policy, corrector, settings
         self._measured, self._commanded = robot.state_index(robot.joints), robot.action_index(robot.joints)
         weights = joint_weights(robot)
-        self._scale = weights / np.linalg.norm(settings.joint_range * weights)
+        self._scale = weights / np.linalg.norm(np.ptp(settings.state_range[:, self._measured], axis=0) * weights)
+        self._robot, self._range = robot, PlausibleRange(robot, settings.state_range)
         self._instruction = ""
         self._state: Floats = np.empty(0)
         self._sent: Floats = np.empty(0)
@@ -56,6 +59,8 @@ class Session:
     def answer(self, observation: Observation) -> Floats:
         """Absolute targets (H, D): the way to a demonstrated start first, and corrected chunks after it."""
         state = observation.state
+        if problem := self._range.violation(self._robot.state, state[None]):
+            raise PolicyError(f"The state {problem}. Set `state_units` in the client config.")
         if not len(self._sent) or self._has_jumped(state):
             self._begin(observation)
         was_rectifying = self._along < len(self._path)
@@ -66,6 +71,8 @@ class Session:
             self._aligner.reset(observation.instruction)
         # Even on the way to the start: that warms the policy up and gives the shape that the client expects.
         chunk = self._policy.infer(self._aligner.align(observation) if self._aligner else observation)
+        if problem := self._range.violation((self._robot.action + self._robot.base)[: chunk.shape[1]], chunk):
+            raise PolicyError(f"The policy's chunk {problem}. Set `action_units` in the policy config.")
 
         steps = self._executed_steps(state)
         if was_rectifying and steps:
@@ -88,10 +95,13 @@ class Session:
         self._sent = self._path = np.empty(0)
         self._along = 0
         self._corrector.reset(observation.instruction)
-        if self._settings.rectify:
+        # A client that reconnects in mid-task carries on. Taken to the start, its policy would let go there.
+        holding = self._corrector.holds_something(observation.state)
+        if self._settings.rectify and not holding:
             self._path = self._corrector.rectify(observation.state)
         self._policy.reset()
         move = f", after {len(self._path)} steps to a demonstrated start" if len(self._path) else ""
+        move = ", from where it is, since a gripper may hold something" if holding else move
         _log.info("%s: new episode of %r%s", self._name, observation.instruction, move)
 
     def _has_jumped(self, state: Floats) -> bool:

@@ -56,7 +56,7 @@ class Simulation:
         if seed < 0:
             raise ConfigError(f"A seed is a whole number from 0 up, not {seed}.")
         check_shift(shift, strength)
-        self._task, self._steps_achieved = TASKS[task], 0
+        self._task, self._steps_achieved, self._judging = TASKS[task], 0, True
         self._reached = self._lifted = False
         streams = np.random.SeedSequence([seed, list(TASKS).index(task)]).spawn(3)
         for_layout, for_start, for_appearance = map(np.random.default_rng, streams)
@@ -90,7 +90,7 @@ class Simulation:
     @property
     def success(self) -> bool:
         """Whether the task's goal has held for the last 0.2 s."""
-        return self._steps_achieved >= _SUCCESS_STEPS
+        return self._judging and self._steps_achieved >= _SUCCESS_STEPS
 
     @property
     def failure(self) -> str:
@@ -111,11 +111,17 @@ class Simulation:
         images = self._cameras.render(self.data.qpos if snapshot is None else snapshot)
         return {name: self._appearance.degrade(image) for name, image in images.items()}
 
-    def judge(self, instruction: str) -> None:
-        """Judges the task that has this wording from now on, or else goes on with the scene's own."""
+    def judge(self, instruction: str) -> bool:
+        """Judges the task that has this wording from now on, and says whether its goal holds already.
+
+        No other instruction can succeed, and neither can a task that needs no doing.
+        """
+        self._judging = False
         for task in TASKS.values():
             if normalize(instruction) in map(normalize, (task.instruction, *task.rewordings)):
-                self._task, self._steps_achieved = task, 0
+                self._task, self._steps_achieved, self._judging = task, 0, not task.achieved(self.data)
+                return not self._judging
+        return False
 
     def projection(self, camera: str) -> Floats:
         """The matrix (3, 4) that takes homogeneous points of the world to a camera's pixels."""

@@ -61,8 +61,8 @@ class Bench:
         self.poses.append(self.pose)
         if query := tick.path_query:
             self.path_queries.append(query)
-            goal = named_pose(self.robot, "park" if query.goal is Goal.PARK else "start", query.state)
-            path = plan_path(self.robot, query.state, goal, 50)
+            goal = named_pose(self.robot, "park" if query.goal is Goal.PARK else "start", query.command)
+            path = plan_path(self.robot, query.command, goal, 50)
             self.answer(query, Source.RECTIFIER, path if len(path) > 1 else path[:0], 0.02, self.robot.action)
         if query := tick.query:
             self.queries.append(query)

@@ -231,3 +231,60 @@ def test_a_verdict_ends_the_episode_without_a_fault_and_can_be_reported_done(ben
     bench.until(lambda: not controller.moving)
     controller.hold(Hold(Reason.DONE, ""))
     assert controller.last_hold.reason is Reason.DONE
+
+
+def test_the_base_stops_with_arms_that_the_collision_check_stops(make_bench, robot):
+    wall = Box(name="monitor", lower=(0, 0.45, 0), upper=(1, 0.5, 1))
+    bench = make_bench(robot.model_copy(update={"keep_out": (wall,)}))
+    bench.names = robot.action + robot.base
+    bench.policy = lambda query: np.hstack([bench.sway(query), np.full((50, 2), 0.5)])
+    bench.running()
+    bench.until(lambda: bench.controller.guard.blocked_by)
+    assert bench.commands[-2].base[0] == pytest.approx(0.5) and not bench.commands[-1].base.any()
+
+
+@pytest.mark.parametrize("driver_is_dead", [False, True])
+def test_a_short_stall_of_the_bridge_is_not_blamed_on_a_driver(bench, driver_is_dead):
+    episode = bench.running()
+    bench.silent |= {"left", "right"}  # The late tick comes before the joint states that waited beside it.
+    bench.now += 0.12
+    bench.step()
+    bench.silent = {"right"} if driver_is_dead else set()
+    if driver_is_dead:
+        assert_holds(bench, episode, Reason.STALE_JOINTS, 0.1 + TICK, "right arm")
+    else:
+        bench.run(2)
+        assert episode.hold is None and bench.derivative(1)[-1, 0] == pytest.approx(0.2, abs=1e-3)
+
+
+@pytest.mark.parametrize("mode", Mode)
+@pytest.mark.parametrize("scale", [np.full(14, 57.3), np.tile([1] * 6 + [100], 2)], ids=["degrees", "percent"])
+def test_a_chunk_in_other_units_is_a_fault_before_anything_moves(make_bench, mode, scale):
+    bench = make_bench()
+    bench.pose = bench.home + 0.3 * np.eye(14)[0]
+    bench.policy = lambda query: np.tile(scale * query.states[-1], (50, 1))
+    episode = bench.start(mode=mode)
+    bench.run(2)
+    assert not any(bench.commands) and episode.hold.reason is Reason.BAD_CHUNK
+
+
+def test_a_state_in_degrees_is_named_and_allows_no_episode(bench):
+    bench.pose = np.degrees(bench.home)
+    bench.run(0.2)
+    with pytest.raises(RobotError, match=r"left_shoulder as -55, .* units"):
+        bench.start()
+
+
+def test_a_stall_while_idle_does_not_relax_a_grip(bench):
+    bench.running()
+    bench.stuck = ["left_gripper"]
+    bench.pose = bench.pose + 0.4 * np.eye(14)[6]
+    bench.run(0.2)
+    bench.controller.hold(Hold(Reason.CANCELLED, "asked"))
+    bench.run(1)
+    bench.now += 0.7
+    bench.run(0.2)
+    since, episode = len(bench.commands), bench.start(Goal.PARK)
+    bench.until(lambda: episode.hold)
+    assert episode.hold.reason is Reason.DONE
+    assert max(command.pose[6] for command in bench.commands[since:] if command) < 1e-6

@@ -15,7 +15,7 @@ import pytest
 import yaml
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from r2a_ros.demos.bags import typestore
+from r2a_ros.demos.bag_versions import typestore
 
 ARM = ["waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate"]
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
-from r2a_ros.demos.bags import Bag, typestore
+from r2a_ros.demos.bag_versions import typestore
+from r2a_ros.demos.bags import Bag
 from r2a_ros.errors import ConfigError
 from r2a_ros.evaluation import black_box
 from r2a_ros.evaluation.bag_writer import BagWriter

@@ -162,7 +162,7 @@ def test_a_policy_that_stands_still_runs_out_of_time(simulation):
 
 
 def test_a_refused_path_fails_the_episode_with_its_reason(simulation, stand_in, parts, monkeypatch):
-    def refuse(state):
+    def refuse(state, command):
         raise PlanningError("Boxed in.")
 
     monkeypatch.setattr(parts.corrector, "rectify", refuse)

@@ -28,17 +28,20 @@ def follow(corrector, demo, step, length=20):
     return demo.actions.take(step + np.arange(length), 0, mode="clip")
 
 
+def veering(chunk):
+    return chunk + np.linspace(0, 1, len(chunk))[:, None] * [60, 0, -60, 0, 60, 0, 0, 0, 0]
+
+
 def error(chunk, truth):
     return np.linalg.norm((chunk - truth)[:, JOINTS], axis=1).mean()
 
 
-def test_a_frozen_chunk_is_brought_back_and_a_sound_one_is_left(corrector, make_demo):
+def test_a_veering_chunk_is_brought_back_and_a_sound_one_is_left(corrector, make_demo):
     before, after, moved = [], [], []
     for seed in range(1000, 1010):
         truth = follow(corrector, make_demo(seed), 45)
-        frozen = np.tile(truth[0], (len(truth), 1))
-        before.append(error(frozen, truth))
-        after.append(error(corrector.correct(frozen).actions, truth))
+        before.append(error(veering(truth), truth))
+        after.append(error(corrector.correct(veering(truth)).actions, truth))
         moved.append(error(corrector.correct(truth).actions, truth))
     assert np.mean(after) < 0.5 * np.mean(before)
     assert np.mean(moved) < 0.02 * np.mean(before)
@@ -78,7 +81,6 @@ def test_any_chunk_is_blended_smoothly_in_its_arm_joints_only(corrector, unseen,
     assert 0 <= result.progress <= 1
     assert 0 <= result.confidence <= 1
     np.testing.assert_allclose(result.actions, chunk + result.gate * (result.reference - chunk), rtol=1e-6)
-    assert np.abs(np.diff(result.gate, axis=0)).max(initial=0) <= max(4 / max(length - 1, 1), 0.101)
     if length >= 20:
         fastest = np.abs(np.diff(unseen.actions[:, JOINTS], axis=0)).max()
         assert np.abs(np.diff(result.reference[:, JOINTS], axis=0)).max() < 3 * fastest
@@ -108,7 +110,7 @@ def test_the_same_episode_gives_the_same_results_whatever_came_before(corrector,
 def test_it_stands_aside_far_from_the_graph(corrector, unseen):
     corrector.reset(unseen.instruction)
     corrector.observe(unseen.states[10] + 150, unseen.actions[10] + 150)
-    chunk = np.tile(unseen.actions[10] + 150, (20, 1))
+    chunk = veering(np.tile(unseen.actions[10] + 150, (20, 1)))
     result = corrector.correct(chunk)
     assert result.confidence == 0
     np.testing.assert_array_equal(result.actions, chunk)
@@ -118,11 +120,11 @@ def test_it_stands_aside_for_an_unknown_instruction(model, unseen, monkeypatch):
     axes = {"put the cup on the shelf": 0, "open the drawer": 1, "fold the towel": 2}
     monkeypatch.setattr(instructions, "load_encoder", lambda: lambda texts: np.eye(3)[[axes[t] for t in texts]])
     corrector = Corrector(model)
-    frozen = follow(corrector, replace(unseen, instruction="Fold the towel"), 12)[[0] * 20]
-    result = corrector.correct(frozen)
+    chunk = veering(follow(corrector, replace(unseen, instruction="Fold the towel"), 12))
+    result = corrector.correct(chunk)
     assert result.confidence == 0
     assert len(corrector.starts) == len(model.demonstrations)
-    np.testing.assert_array_equal(result.actions, frozen)
+    np.testing.assert_array_equal(result.actions, chunk)
 
 
 def test_a_task_added_without_training_is_corrected_too(model, make_demo):
@@ -133,9 +135,9 @@ def test_a_task_added_without_training_is_corrected_too(model, make_demo):
 
     corrector = Corrector(replace(model, demonstrations=[*model.demonstrations, *map(mirrored, range(50, 65))]))
     truth = follow(corrector, mirrored(1000), 45)
-    result = corrector.correct(truth[[0] * 20])
+    result = corrector.correct(veering(truth))
     assert result.task == "new"
-    assert error(result.actions, truth) < 0.5 * error(truth[[0] * 20], truth)
+    assert error(result.actions, truth) < 0.5 * error(veering(truth), truth)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 from r2a_ros.control.messages import Reason
 from r2a_ros.method.coordinates import Coordinates, measure_scales
 from r2a_ros.method.ending import Ending, study_pace
+from r2a_ros.method.grippers import GraspSequence
 
 
 @pytest.fixture
@@ -15,15 +16,20 @@ def watch(odd_robot, make_demo):
         repeats = np.where(np.arange(len(demos[0].actions)) == 40, 1 + 20 * wait_s, 1)
         demos[0] = replace(demos[0], actions=np.repeat(demos[0].actions, repeats, 0))
         coordinates = Coordinates(odd_robot, **measure_scales(odd_robot, demos))
-        return Ending(coordinates, 20, len(odd_robot.action), study_pace(coordinates, demos))
+        task = study_pace(coordinates, demos), GraspSequence(odd_robot, demos, coordinates.travel)
+        return Ending(odd_robot, coordinates, 20, task)
 
     return make
+
+
+def observe(ending, commands):
+    ending.observe(commands[:, [8, 2, 3, 4, 5, 6, 0, 1, 7]], commands)
 
 
 def rest(ending, pose, progress, ahead=None, confidence=1.0, empty_handed=False):
     """The first verdict while the robot rests at `pose`, and after how long."""
     for step in range(1, 60):
-        ending.observe(np.tile(pose, (10, 1)))
+        observe(ending, np.tile(pose, (10, 1)))
         if verdict := ending.judge(
             np.tile(pose if ahead is None else ahead, (20, 1)), progress, confidence, empty_handed
         ):
@@ -34,7 +40,7 @@ def rest(ending, pose, progress, ahead=None, confidence=1.0, empty_handed=False)
 def test_a_demonstration_runs_to_its_end_and_then_has_finished(watch, make_demo):
     ending, actions = watch(), make_demo(100, 0).actions
     for step in range(len(actions)):
-        ending.observe(actions[step, None])
+        observe(ending, actions[step, None])
         assert ending.judge(actions[step : step + 20], step / len(actions), 1.0) is None
     verdict, seconds = rest(ending, actions[-1], 1.0)
     assert verdict is Reason.FINISHED and seconds <= 2
@@ -46,7 +52,7 @@ def test_a_demonstration_runs_to_its_end_and_then_has_finished(watch, make_demo)
 )
 def test_any_other_rest_is_a_stall(watch, make_demo, passed, progress, confidence, empty_handed):
     ending, actions = watch(), make_demo(100, 0).actions
-    ending.observe(actions[:40])
+    observe(ending, actions[:40])
     ending.judge(actions[40:], passed, 1.0)
     verdict, seconds = rest(ending, actions[-1], progress, None, confidence, empty_handed)
     assert verdict is Reason.STALLED and 4 <= seconds <= 5

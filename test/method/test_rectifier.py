@@ -60,7 +60,10 @@ def test_starts_without_any_spread_work(model, make_demo):
 
 
 @pytest.mark.parametrize("by", [0, 50])
-def test_only_unfamiliar_grippers_move_and_only_once_the_arms_have_arrived(corrector, make_demo, by):
+def test_only_unfamiliar_empty_grippers_move_and_only_once_the_arms_have_arrived(model, make_demo, by):
+    on_an_object = np.where(np.isin(range(9), [4, 5]), 50, -np.inf).astype("f4")
+    shown = [replace(demo, states=np.maximum(demo.states, on_an_object)) for demo in model.demonstrations]
+    corrector = Corrector(replace(model, demonstrations=shown))
     corrector.reset(make_demo(0).instruction)
     state = displaced(make_demo(0), by)
     state[[4, 5]] = 95, 10
@@ -68,6 +71,17 @@ def test_only_unfamiliar_grippers_move_and_only_once_the_arms_have_arrived(corre
     assert path[:, 5] == pytest.approx(95)
     assert path[-1, 6] == pytest.approx(100)
     assert np.ptp(path[path[:, 6] > 10.001][:, JOINTS], axis=0).max() < 1e-9
+
+
+@pytest.mark.parametrize("command", [None, [0, 7, 50, 50, 50, 10, 10, 7, 7]])
+def test_a_closed_gripper_stays_closed_where_the_demonstrations_hold_things_too_thin_to_feel(
+    corrector, make_demo, command
+):
+    corrector.reset(make_demo(0).instruction)
+    state = displaced(make_demo(0), 50)
+    state[[4, 5]] = 10
+    path = corrector.rectify(state, command)
+    assert len(path) and path[:, GRIPPERS] == pytest.approx(10, abs=0.01)
 
 
 def test_a_blocked_goal_gives_way_to_the_next_and_no_goal_is_an_error(corrector, make_demo, monkeypatch):

@@ -37,9 +37,9 @@ def stack(shared):
 
 
 def make_ready(stack):
-    if stack.sees.status()["phase"] == "fault":
-        stack.r2a("robot", "reset")
-    stack.sees.status(obstacle="")
+    while (status := stack.sees.status())["obstacle"]:
+        if status["phase"] == "fault":
+            stack.r2a("robot", "reset")
 
 
 def begin(stack):
@@ -99,6 +99,21 @@ def test_a_frozen_camera_holds_and_the_half_minute_before_is_saved_without_recor
     assert statuses[-1].reason == "stale_image"
     assert {"/extra/compressed", "/r2a/observation", "/r2a/corrected_chunk"} <= Bag(saved).types.keys()
     replay(saved).require_same()
+
+
+@pytest.mark.parametrize(("fault", "words"), [("black", "cam_extra is black"), ("repeat", "cam_extra repeats")])
+def test_a_blind_camera_holds_and_is_named(stack, wait, fault, words):
+    run = begin(stack)
+    (stack.folder / fault).touch()
+    try:
+        assert f"blind_camera: {words}" in stack.finish(run, status=1)
+        assert_came_to_rest(stack, wait)
+        # Only a real rig's cameras are expected to have noise.
+        (stack.folder / "real.yaml").write_text(RIG.replace("driver: sim", "driver: interbotix"))
+        rig = [] if fault == "black" else ["robot:=real.yaml", "mode:=off", "policy:=python:waving:Waving"]
+        assert f"FAIL  {words}" in stack.r2a("check", *rig, status=1)
+    finally:
+        (stack.folder / fault).unlink()
 
 
 def test_pause_resume_change_of_task_and_stop(stack, wait):

@@ -6,7 +6,8 @@ import sys
 import pytest
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from r2a_ros.demos.bags import Bag, typestore
+from r2a_ros.demos.bag_versions import typestore
+from r2a_ros.demos.bags import Bag
 
 PAUSE = """
 import sys

@@ -26,6 +26,9 @@ class Recorder:
     def reset(self, instruction):
         self.instruction, self.states = instruction, []
 
+    def holds_something(self, state):
+        return False
+
     def rectify(self, state):
         self.rectified += 1
         return plan_path(ROBOT, state, HOME, 50) if state.any() else np.empty((0, 14))
@@ -54,7 +57,9 @@ class Client:
     def __init__(self, state=HOME, response=1.0, **settings):
         self.state, self.response, self.states, self.commands = state, response, [state], []
         self.policy, self.corrector = Turning(), Recorder()
-        self.session = Session("test", self.policy, self.corrector, SessionSettings(np.ones(12), **settings))
+        self.session = Session(
+            "test", self.policy, self.corrector, SessionSettings(np.outer([0, 1], np.ones(14)), **settings)
+        )
 
     def run(self, steps, instruction="go"):
         chunk = self.session.answer(Observation(self.state, {}, instruction))

@@ -23,7 +23,7 @@ def listen(name, kind, topic, convert, qos=100):
 
 def fields(message):
     values = {name: getattr(message, name) for name in message.get_fields_and_field_types()}
-    plain = {name: value for name, value in values.items() if isinstance(value, (str, int, float))}
+    plain = {name: value for name, value in values.items() if isinstance(value, (str, int, float, list))}
     return plain | {"stamp": to_seconds(message.stamp)}
 
 
@@ -48,6 +48,8 @@ listen("path", topics.CHUNKS[Source.RECTIFIER].type, topics.CHUNKS[Source.RECTIF
 listen("aligned", topics.CHUNKS[Source.POLICY].type, topics.CHUNKS[Source.POLICY].name, lambda chunk: chunk.aligned)
 listen("command", JointState, "/follower_left/commands/joints", joints)
 listen("joints", JointState, "/follower_left/joint_states", joints, qos_profile_sensor_data)
+listen("right_command", JointState, "/follower_right/commands/joints", joints)
+listen("right_joints", JointState, "/follower_right/joint_states", joints, qos_profile_sensor_data)
 listen("base", Twist, "/mobile_base/cmd_vel", lambda twist: [twist.linear.x, twist.angular.z])
 listen("diagnostics", DiagnosticArray, "/diagnostics", diagnostics)
 if "view" in sys.argv:

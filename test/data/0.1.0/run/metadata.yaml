@@ -1,0 +1,104 @@
+rosbag2_bagfile_information:
+  version: 5
+  storage_identifier: mcap
+  starting_time:
+    nanoseconds_since_epoch: 20570000000
+  duration:
+    nanoseconds: 9310000000
+  message_count: 2109
+  topics_with_message_count:
+  - topic_metadata:
+      name: /r2a/configuration
+      type: std_msgs/msg/String
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 1
+  - topic_metadata:
+      name: /r2a/projection/cam_high
+      type: sensor_msgs/msg/CameraInfo
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 3
+  - topic_metadata:
+      name: /r2a/projection/cam_low
+      type: sensor_msgs/msg/CameraInfo
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 3
+  - topic_metadata:
+      name: /r2a/control
+      type: r2a_msgs/msg/ControlStep
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 467
+  - topic_metadata:
+      name: /r2a/status
+      type: r2a_msgs/msg/Status
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 467
+  - topic_metadata:
+      name: /follower_left/joint_states
+      type: sensor_msgs/msg/JointState
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 466
+  - topic_metadata:
+      name: /follower_right/joint_states
+      type: sensor_msgs/msg/JointState
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 466
+  - topic_metadata:
+      name: /cam_high/camera/color/image_rect_raw/compressed
+      type: sensor_msgs/msg/CompressedImage
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 91
+  - topic_metadata:
+      name: /cam_low/camera/color/image_rect_raw/compressed
+      type: sensor_msgs/msg/CompressedImage
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 91
+  - topic_metadata:
+      name: /r2a/observation
+      type: r2a_msgs/msg/Observation
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 13
+  - topic_metadata:
+      name: /r2a/policy_chunk
+      type: r2a_msgs/msg/ActionChunk
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 13
+  - topic_metadata:
+      name: /r2a/path
+      type: r2a_msgs/msg/ActionChunk
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 2
+  - topic_metadata:
+      name: /r2a/corrected_chunk
+      type: r2a_msgs/msg/ActionChunk
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 13
+  - topic_metadata:
+      name: /r2a/retrieval
+      type: r2a_msgs/msg/Retrieval
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 13
+  compression_format: ''
+  compression_mode: ''
+  relative_file_paths:
+  - run_0.mcap
+  files:
+  - path: run_0.mcap
+    starting_time:
+      nanoseconds_since_epoch: 20570000000
+    duration:
+      nanoseconds: 9310000000
+    message_count: 2109
