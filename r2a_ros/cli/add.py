@@ -13,18 +13,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from r2a_ros.method.store import read_model, write_model
+    from r2a_ros.method.store import lock_model, read_manifest, read_model
     from r2a_ros.training.corpus import require_compatible
     from r2a_ros.training.views import with_views
 
     folder = args.model.expanduser()
-    before, model = read_model(folder)
-    new = read_demonstrations(args, model.robot, model.demonstrations)
-    if not new:
-        print(f"{folder} already holds all of these demonstrations.")
-        return 0
-    require_compatible(model, new)
-    after = write_model(folder, with_views(replace(model, demonstrations=[*model.demonstrations, *new])))
+    read_manifest(folder)
+    with lock_model(folder) as write:
+        before, model = read_model(folder)
+        new = read_demonstrations(args, model.robot, model.demonstrations)
+        if not new:
+            print(f"{folder} already holds all of these demonstrations.")
+            return 0
+        require_compatible(model, new)
+        after = write(with_views(replace(model, demonstrations=[*model.demonstrations, *new])))
     for instruction in after.instructions[len(before.instructions) :]:
         print(f"New task: {instruction}")
     print(f"{folder} now holds {len(after.demonstrations)} demonstrations. Restart whatever has it loaded.")

@@ -22,6 +22,7 @@ COMMANDS = {
     "inspect": "show what a set of demonstrations holds",
     "train": "fit an R2A model to demonstrations",
     "add": "put new demonstrations into a model without retraining",
+    "remove": "list a model's demonstrations, or take some out without retraining",
     "eval": "run paired episodes in simulation",
     "replay": "run a recording through the corrector and the command loop again",
     "report": "make an HTML page from a recording or an evaluation",
@@ -64,8 +65,10 @@ def _run(argv: Sequence[str]) -> int:
         parser.error(str(unknown("command", name, COMMANDS)))
     # Only the chosen command is imported, which keeps `r2a --help` instant.
     module = importlib.import_module(f"r2a_ros.cli.{name}")
-    module.add_arguments(commands.choices[name])
-    return int(module.run(commands.choices[name].parse_args(arguments)))
+    command = commands.choices[name]
+    module.add_arguments(command)
+    parse = command.parse_intermixed_args if getattr(module, "INTERMIXED", False) else command.parse_args
+    return int(module.run(parse(arguments)))
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -50,7 +50,7 @@ def read_demonstrations(
 
 
 def run(args: argparse.Namespace) -> int:
-    from r2a_ros.method.store import Model, check_destination, write_model
+    from r2a_ros.method.store import Model, lock_model
     from r2a_ros.policies.loading import load_policy
     from r2a_ros.policies.urls import redact
     from r2a_ros.robot.description import load_robot
@@ -62,23 +62,24 @@ def run(args: argparse.Namespace) -> int:
     if not 0 <= args.seed < 2**63:
         raise ConfigError(f"--seed must be from 0 to {2**63 - 1}.")
     robot, out = load_robot(args.robot), args.out.expanduser()
-    check_destination(out)
-    with ExitStack() as cleanup:
-        if policy := load_policy(args.policy, robot, args.policy_config) if args.policy else None:
-            cleanup.callback(policy.close)
-        demonstrations = read_demonstrations(args, robot)
-        require_learnable(robot, demonstrations)
-        views = with_views(Model(robot, demonstrations, {})).weights
+    # The lock spans the training, and is not waited for: this model would replace whatever another writer added.
+    with lock_model(out, timeout_s=0) as write:
+        with ExitStack() as cleanup:
+            if policy := load_policy(args.policy, robot, args.policy_config) if args.policy else None:
+                cleanup.callback(policy.close)
+            demonstrations = read_demonstrations(args, robot)
+            require_learnable(robot, demonstrations)
+            views = with_views(Model(robot, demonstrations, {})).weights
 
-        from r2a_ros.training.replay import replay
-        from r2a_ros.training.train import train
+            from r2a_ros.training.replay import replay
+            from r2a_ros.training.train import train
 
-        proposals = None
-        if policy:
-            proposals = replay(policy, f"{redact(args.policy)} {args.policy_config}", robot, demonstrations)
-    model, report = train(robot, demonstrations, proposals, args.seed)
-    model.weights.update(views)
-    manifest = write_model(out, model)
+            proposals = None
+            if policy:
+                proposals = replay(policy, f"{redact(args.policy)} {args.policy_config}", robot, demonstrations)
+        model, report = train(robot, demonstrations, proposals, args.seed)
+        model.weights.update(views)
+        manifest = write(model)
     print(report)
     print(describe_views(model))
     if len(demonstrations) < MIN_DEMONSTRATIONS * len(manifest.instructions):

@@ -10,7 +10,7 @@ import numpy as np
 
 from r2a_ros.arrays import Indices
 from r2a_ros.demos.columns import check_agreement, check_steps, fit_columns
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.demos.demonstration import Demonstration, Origin
 from r2a_ros.demos.images import match_cameras, stream_images
 from r2a_ros.demos.reading import Dataset, nothing_usable, read_dataset, tally
 from r2a_ros.demos.recording import BadEpisodeError, Recording, Skipped
@@ -56,7 +56,9 @@ def load_demonstrations(paths: Sequence[Path], robot: Robot, instruction: str | 
     sizes = {}
     for label, dataset in datasets.items():
         part = _fit_dataset(dataset, robot, (instruction or "").strip(), fps)
-        corpus.demonstrations.extend(part.demonstrations)
+        for each in part.demonstrations:
+            origin = Origin(str(dataset.source.path), episode=each.name.removeprefix(label).lstrip("/"))
+            corpus.demonstrations.append(replace(each, origin=origin))
         corpus.skipped.extend(part.skipped)
         corpus.notes.extend(f"{label}: {note}" for note in part.notes)
         joints = robot.state_index(robot.joints)

@@ -31,7 +31,7 @@ from r2a_ros.evaluation.comparison import Comparison
 from r2a_ros.evaluation.recorded import read_chunks, stamp_key
 from r2a_ros.method.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
-from r2a_ros.method.store import read_manifest
+from r2a_ros.method.store import Manifest, Model, read_model, read_version
 from r2a_ros.parameters import declarations
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation, Policy
@@ -52,24 +52,26 @@ def replay(
     recording = Bag(bag)
     configuration = recording.configuration()
     robot = configuration.rig.driven_robot
-    if model is None and configuration.parameters["mode"] != Mode.OFF:
-        model = _recorded_model(configuration)
+    loaded = None
+    if model or configuration.parameters["mode"] != Mode.OFF:
+        manifest, loaded = read_model(model) if model else _recorded_model(configuration)
+        manifest.require_robot(robot)
     with contextlib.ExitStack() as stack:
         other = stack.enter_context(contextlib.closing(load_policy(policy, robot, policy_config))) if policy else None
-        corrector = Corrector.load(model, robot) if model else None
-        aligner = Aligner.load(model) if model and policy and configuration.parameters["align"] else None
+        corrector = Corrector(loaded, robot) if loaded else None
+        aligner = Aligner(loaded) if loaded and policy and configuration.parameters["align"] else None
         return _Replay(recording, configuration, corrector, aligner, other, tolerance).run()
 
 
-def _recorded_model(configuration: Configuration) -> Path:
+def _recorded_model(configuration: Configuration) -> tuple[Manifest, Model]:
     path = Path(str(configuration.parameters["model"]) or share_path("models", "aloha_sim"))
-    with contextlib.suppress(ModelError):
-        if read_manifest(path).hash == configuration.model_hash:
-            return path
-    raise ModelError(
-        f"The run used model {configuration.model_hash[:12]}, which is no longer at {path}. "
-        "Give its folder with --model, or give another model to see how that differs."
-    )
+    try:
+        return read_version(path, configuration.model_hash)
+    except ModelError as error:
+        raise ModelError(
+            f"The run used model {configuration.model_hash[:12]}, which is no longer at {path}. Put its folder back "
+            f"there, or give a folder with --model to replay with that folder's current model. {error}"
+        ) from error
 
 
 class _Replay:

@@ -3,14 +3,21 @@
 A folder holds `model.json` and one safetensors file, named after the model's hash, with the networks and
 the demonstrations. The graph is derived from those on loading. Replacing `model.json` is the single step
 that switches a folder from one model to the next, so an interrupted write leaves the old one whole.
+Writers take turns under a lock, and readers need none.
+
+Every later release must read format 1. What is no part of it, such as the demonstrations' origins and the
+earlier versions, is in files of its own.
 """
 
+import contextlib
+import functools
 import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +26,19 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.config import Settings, validate
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.demos.demonstration import Demonstration, Origin
 from r2a_ros.errors import ConfigError, ModelError
+from r2a_ros.method.files import lock_folder, write_atomically
 from r2a_ros.method.instructions import number_tasks
+from r2a_ros.method.versions import Version, keep_unreadable, keep_version, rebuild_version
 from r2a_ros.robot.description import Robot
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
-_OUR_FILES = re.compile(r"model-[0-9a-f]{12}\.safetensors|\.model-\d+\.partial")
+LOCK_TIMEOUT_S = 30.0
+"""How long a writer waits for another: enough for `r2a add`, and too little for a training."""
+_OUR_FILES = re.compile(r"model-[0-9a-f]{12}\.safetensors|origins-[0-9a-f]{12}\.json|\.model-\d+\.partial")
+_READ_ATTEMPTS = 25
 _LEVELS = 65535
 
 
@@ -78,49 +90,31 @@ class Model:
 
 def read_manifest(path: str | Path) -> Manifest:
     """The description of the model in a folder. Raises ModelError."""
-    file = Path(path).expanduser() / MANIFEST
-    if not file.is_file():
-        raise ModelError(f"{path} is not a model folder: it has no {MANIFEST}. Make one with `r2a train`.")
-    try:
-        content = json.loads(file.read_bytes())
-        if (version := content["format_version"]) != FORMAT_VERSION:
-            raise ModelError(
-                f"{path} has model format {version}, and this release reads format {FORMAT_VERSION}. "
-                "Train it again, or use the release that wrote it."
-            )
-        return validate(Manifest, content, file)
-    except (OSError, ValueError, KeyError, TypeError, ConfigError) as error:
-        raise ModelError(f"{file} is damaged or is not R2A's. Restore it or train again. {error}") from error
+    folder = Path(path).expanduser()
+    return _parse_manifest(folder, _manifest_bytes(folder))
 
 
 def read_model(path: str | Path) -> tuple[Manifest, Model]:
-    """The model in a folder, checked against its hash. Raises ModelError."""
-    manifest = read_manifest(path)
-    file = Path(path).expanduser() / _tensor_file(manifest.hash)
-    try:
-        content = file.read_bytes()
-    except OSError as error:
-        raise ModelError(f"Cannot read {file}: {error.strerror}. Copy the whole model folder.") from error
-    if _hash(manifest, content) != manifest.hash:
-        raise ModelError(f"The files in {path} do not match the model's hash. Restore them or train again.")
-    weights = safetensors.numpy.load(content)
-    codes, bounds = weights.pop("frames.codes"), weights.pop("frames.bounds")
-    ends = np.cumsum([entry.frames for entry in manifest.demonstrations])
-    demonstrations = []
-    for entry, end, (low, high) in zip(manifest.demonstrations, ends, bounds, strict=True):
-        share = codes[end - entry.frames : end] / _LEVELS
-        frames = (low * (1 - share) + high * share).astype(np.float32)
-        states, actions = np.hsplit(frames, [len(manifest.robot.state)])
-        instruction = manifest.instructions[entry.task]
-        demonstrations.append(Demonstration(entry.name, instruction, manifest.fps, states, actions))
-    return manifest, Model(manifest.robot, demonstrations, weights)
+    """The current model in a folder, checked against its hash. Raises ModelError."""
+    folder = Path(path).expanduser()
+    manifest, version = _read_current(folder)
+    return manifest, _decode(folder, manifest, version)
+
+
+def read_version(path: str | Path, model_hash: str) -> tuple[Manifest, Model]:
+    """The model with this hash, whether it is a folder's current one or an earlier one. Raises ModelError."""
+    folder = Path(path).expanduser()
+    manifest, version = _read_current(folder)
+    if manifest.hash != model_hash:
+        version = rebuild_version(folder, model_hash, version)
+        manifest = _parse_manifest(folder, version.manifest)
+        _check_hash(folder, manifest, version, model_hash)
+    return manifest, _decode(folder, manifest, version)
 
 
 def check_destination(path: Path) -> None:
     """Raises ModelError unless `path` can be written and is new, empty but for a model card, or a model."""
-    existing = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
-    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        raise ModelError(f"Cannot write a model to {path}: {existing} is not a writable folder. Choose another.")
+    _check_writable(path)
     names = {file.name for file in path.glob("*")}
     ours = {name for name in names if _OUR_FILES.fullmatch(name)}
     others = {name for name in names - ours if name != "README.md" and not name.startswith(".")}
@@ -128,9 +122,143 @@ def check_destination(path: Path) -> None:
         raise ModelError(f"{path} holds {min(others)} and is not a model folder. Choose a new or empty folder.")
 
 
+@contextlib.contextmanager
+def lock_model(path: Path, timeout_s: float | None = None) -> Iterator[Callable[[Model], Manifest]]:
+    """Keeps other writers out of a folder, and gives the function that writes a model to it. Raises ModelError.
+
+    Read the model inside the block if the new one is made from it, or another writer's change could be lost.
+    """
+    busy = ModelError(
+        f"Another `r2a add`, `r2a remove` or `r2a train` is writing {path}, so nothing was changed. "
+        "Run this again when it has finished."
+    )
+    _check_writable(path)
+    with lock_folder(path, LOCK_TIMEOUT_S if timeout_s is None else timeout_s, busy):
+        check_destination(path)
+        yield functools.partial(_write, path)
+
+
 def write_model(path: Path, model: Model) -> Manifest:
-    """Writes or replaces the model in a folder, and leaves any other file there alone."""
-    check_destination(path)
+    """Writes the model to a folder. One that was there becomes an earlier version, and other files are left alone."""
+    with lock_model(path) as write:
+        return write(model)
+
+
+def _check_writable(path: Path) -> None:
+    existing = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise ModelError(f"Cannot write a model to {path}: {existing} is not a writable folder. Choose another.")
+
+
+def _manifest_bytes(folder: Path) -> bytes:
+    file = folder / MANIFEST
+    if not file.is_file():
+        raise ModelError(f"{folder} is not a model folder: it has no {MANIFEST}. Make one with `r2a train`.")
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from error
+
+
+def _parse_manifest(folder: Path, text: bytes) -> Manifest:
+    file = folder / MANIFEST
+    try:
+        content = json.loads(text)
+        if (version := content["format_version"]) != FORMAT_VERSION:
+            raise ModelError(
+                f"{folder} has model format {version}, and this release reads format {FORMAT_VERSION}. "
+                "Train it again, or use the release that wrote it."
+            )
+        return validate(Manifest, content, file)
+    except (ValueError, KeyError, TypeError, RecursionError, ConfigError) as error:
+        raise ModelError(f"{file} is damaged or is not R2A's. Restore it or train again. {error}") from error
+
+
+def _read_current(folder: Path) -> tuple[Manifest, Version]:
+    """Starts again if a writer removes the tensors between the reading of the manifest and of them."""
+    attempts = 0
+    while True:
+        text = _manifest_bytes(folder)
+        manifest, origins = _parse_manifest(folder, text), b""
+        try:
+            # A writer removes the tensors first, so origins that are missing here were never recorded.
+            with contextlib.suppress(FileNotFoundError):
+                origins = (folder / _origins_file(manifest.hash)).read_bytes()
+            version = Version(text, origins, (folder / _tensor_file(manifest.hash)).read_bytes())
+        except OSError as error:
+            if (attempts := attempts + 1) < _READ_ATTEMPTS:
+                continue
+            raise ModelError(f"Cannot read {error.filename}: {error.strerror}. Copy the whole model folder.") from error
+        _check_hash(folder, manifest, version, manifest.hash)
+        return manifest, version
+
+
+def _check_hash(folder: Path, manifest: Manifest, version: Version, expected: str) -> None:
+    if _hash(manifest, version.tensors) != expected:
+        raise ModelError(f"The files in {folder} do not match the model's hash. Restore them or train again.")
+
+
+def _write(folder: Path, model: Model) -> Manifest:
+    manifest, version = _encode(model)
+    if (folder / MANIFEST).exists():
+        try:
+            replaced, earlier = _read_current(folder)
+        except ModelError:
+            keep_unreadable(folder, [folder / MANIFEST, *_model_files(folder)])
+        else:
+            if replaced.hash != manifest.hash:
+                keep_version(folder, replaced.hash, earlier, version)
+    files = {_tensor_file(manifest.hash): version.tensors, _origins_file(manifest.hash): version.origins}
+    for name, content in (files | {MANIFEST: version.manifest}).items():
+        if content:
+            write_atomically(folder / name, content)
+    for file in _model_files(folder):
+        if file.name not in files:
+            file.unlink()
+    return manifest
+
+
+def _model_files(folder: Path) -> list[Path]:
+    """Our files beside the manifest, of whichever version, with tensors ahead of origins."""
+    return sorted(file for file in folder.iterdir() if _OUR_FILES.fullmatch(file.name))
+
+
+def _decode(folder: Path, manifest: Manifest, version: Version) -> Model:
+    weights = safetensors.numpy.load(version.tensors)
+    codes, bounds = weights.pop("frames.codes"), weights.pop("frames.bounds")
+    ends = np.cumsum([entry.frames for entry in manifest.demonstrations])
+    origins = _decode_origins(folder, manifest, version.origins)
+    demonstrations = []
+    for entry, end, (low, high), origin in zip(manifest.demonstrations, ends, bounds, origins, strict=True):
+        share = codes[end - entry.frames : end] / _LEVELS
+        frames = (low * (1 - share) + high * share).astype(np.float32)
+        states, actions = np.hsplit(frames, [len(manifest.robot.state)])
+        instruction = manifest.instructions[entry.task]
+        demonstrations.append(Demonstration(entry.name, instruction, manifest.fps, states, actions, origin=origin))
+    return Model(manifest.robot, demonstrations, weights)
+
+
+def _decode_origins(folder: Path, manifest: Manifest, text: bytes) -> list[Origin | None]:
+    if not text:
+        return [None] * len(manifest.demonstrations)
+    try:
+        return [
+            None if row is None else Origin(**{key: str(value) for key, value in row.items()})
+            for row, _ in zip(json.loads(text), manifest.demonstrations, strict=True)
+        ]
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        file = folder / _origins_file(manifest.hash)
+        raise ModelError(f"{file} is damaged. Restore it, or delete it to do without the origins.") from error
+
+
+def _encode_origins(demonstrations: Sequence[Demonstration]) -> bytes:
+    """One row for each demonstration, dated now if it is new. Empty if no origin is known."""
+    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    rows = [demo.origin and asdict(replace(demo.origin, added=demo.origin.added or now)) for demo in demonstrations]
+    return f"{json.dumps(rows, indent=1)}\n".encode() if any(rows) else b""
+
+
+def _encode(model: Model) -> tuple[Manifest, Version]:
     demonstrations = model.demonstrations
     codes, bounds = zip(*map(_quantize, demonstrations), strict=True)
     frames = {"frames.codes": np.concatenate(codes), "frames.bounds": np.stack(bounds)}
@@ -155,26 +283,8 @@ def write_model(path: Path, model: Model) -> Manifest:
         ),
     )
     manifest = manifest.model_copy(update={"hash": _hash(manifest, content)})
-    path.mkdir(parents=True, exist_ok=True)
-    write_atomically(path / _tensor_file(manifest.hash), content)
-    write_atomically(path / MANIFEST, f"{manifest.model_dump_json(indent=1)}\n".encode())
-    for file in path.iterdir():
-        if _OUR_FILES.fullmatch(file.name) and file.name != _tensor_file(manifest.hash):
-            file.unlink()
-    return manifest
-
-
-def write_atomically(file: Path, content: bytes) -> None:
-    """Gives `file` all of `content`, or leaves it as it was."""
-    partial = file.with_name(f".model-{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    text = f"{manifest.model_dump_json(indent=1)}\n".encode()
+    return manifest, Version(text, _encode_origins(demonstrations), content)
 
 
 def _quantize(demonstration: Demonstration) -> tuple[Indices, Floats]:
@@ -203,3 +313,7 @@ def _hash(manifest: Manifest, tensors: bytes) -> str:
 
 def _tensor_file(model_hash: str) -> str:
     return f"model-{model_hash[:12]}.safetensors"
+
+
+def _origins_file(model_hash: str) -> str:
+    return f"origins-{model_hash[:12]}.json"

@@ -9,7 +9,7 @@ import numpy as np
 from r2a_ros.arrays import Image
 from r2a_ros.demos.demonstration import Demonstration
 from r2a_ros.method.aligner import read_views, view_weights
-from r2a_ros.method.instructions import number_tasks
+from r2a_ros.method.instructions import normalize, number_tasks
 from r2a_ros.method.store import Model
 from r2a_ros.method.views import study_view, thumbnail
 
@@ -30,6 +30,20 @@ def with_views(model: Model) -> Model:
             if view := study_view(*zip(*pairs, strict=True)):
                 weights |= view_weights(task, camera, view)
     return replace(model, weights=weights)
+
+
+def with_demonstrations(model: Model, demonstrations: Sequence[Demonstration]) -> Model:
+    """The model with these in place of its own. Each view follows its task to its new number, or goes with it."""
+    before, after = (
+        [normalize(wording) for wording in number_tasks([demo.instruction for demo in each])[0]]
+        for each in (model.demonstrations, demonstrations)
+    )
+    weights = {key: value for key, value in model.weights.items() if not key.startswith("views.")}
+    for key, value in model.part("views").items():
+        task, _, rest = key.partition(".")
+        if (wording := before[int(task)]) in after:
+            weights[f"views.{after.index(wording)}.{rest}"] = value
+    return replace(model, demonstrations=demonstrations, weights=weights)
 
 
 def describe_views(model: Model) -> str:

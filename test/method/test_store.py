@@ -27,12 +27,12 @@ def test_a_model_reads_back_and_rewriting_it_changes_nothing(model, folder, tmp_
     assert write_model(tmp_path / "again", stored).hash == manifest.hash
 
 
-def test_replacing_a_model_keeps_its_card_and_drops_its_old_weights(model, folder):
+def test_replacing_a_model_keeps_its_card_and_one_tensor_file(model, folder):
     (folder / "README.md").write_text("card")
     write_model(folder, replace(model, demonstrations=model.demonstrations[:6]))
     assert len(read_model(folder)[1].demonstrations) == 6
     assert (folder / "README.md").read_text() == "card"
-    assert len(list(folder.iterdir())) == 3
+    assert len(list(folder.glob("*.safetensors"))) == 1
 
 
 @pytest.mark.parametrize("suffix", [".safetensors", ".json"])
