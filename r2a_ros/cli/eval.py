@@ -45,16 +45,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="processes (default one a core for a stand-in, and 1 for other policies)",
     )
-    add("--json", type=Path, metavar="FILE", help="also write every episode's outcome here")
-    add("--resume", action="store_true", help="keep the outcomes in the --json file, and run only the others")
+    add("--json", type=Path, metavar="FILE", help="also write every episode's outcome here, beside earlier ones")
+    add("--resume", action="store_true", help="run only the episodes that the --json file lacks")
 
 
 def run(args: argparse.Namespace) -> int:
     """Runs the trials and prints the table."""
     from tqdm import tqdm
 
-    from r2a_ros.evaluation.summary import read_outcomes, summarize, write_outcomes
-    from r2a_ros.evaluation.trials import METHODS, plan_trials
+    from r2a_ros.evaluation.results import ResultsFile
+    from r2a_ros.evaluation.summary import summarize
+    from r2a_ros.evaluation.trials import METHODS, Outcome, Trial, plan_trials
     from r2a_ros.evaluation.workers import Subject, run_trials
     from r2a_ros.method.store import read_manifest
     from r2a_ros.policies.urls import kind_of, redact
@@ -80,23 +81,32 @@ def run(args: argparse.Namespace) -> int:
             raise ConfigError(f"Cannot write {args.json}. Give --json the path of a file that you may write.")
 
     policy = " ".join(filter(None, (redact(args.policy), args.policy_config)))
-    subject = f"policy {policy} with model {read_manifest(model).hash[:12]}"
-    earlier = read_outcomes(args.json, subject) if args.resume and args.json.exists() else []
-    known = {outcome.trial: outcome for outcome in earlier}
-    left, saved_at = [trial for trial in trials if trial not in known], time.monotonic()
+    model_hash = read_manifest(model).hash
+    file = ResultsFile(args.json, policy, model_hash, trials, args.resume) if args.json else None
+    earlier = file.outcomes if file and args.resume else {}
+    measured: dict[Trial, Outcome] = {}
+    left, saved_at = [trial for trial in trials if trial not in earlier], time.monotonic()
     try:
         results = run_trials(Subject(args.policy, args.policy_config, model if corrected else None), left, jobs)
         with closing(results):
             for outcome in tqdm(results, total=len(left), unit="episode", mininterval=1):
-                known[outcome.trial] = outcome
-                if args.json and time.monotonic() > saved_at + SAVE_PERIOD_S:
-                    write_outcomes(args.json, list(known.values()), subject)
+                measured[outcome.trial] = outcome
+                if file and time.monotonic() > saved_at + SAVE_PERIOD_S:
+                    file.save(list(measured.values()))
                     saved_at = time.monotonic()
     finally:
-        # An interrupted run keeps what it has measured.
-        if outcomes := [known[trial] for trial in trials if trial in known]:
-            if args.json:
-                write_outcomes(args.json, list(known.values()), subject)
-            print(f"Policy: {redact(args.policy)}{', a stand-in and not a VLA' if stand_in else ''}")
-            print(summarize(outcomes))
+        # An interrupted run keeps what it has measured, and prints it even if the file cannot be written.
+        known = earlier | measured
+        outcomes = [known[trial] for trial in trials if trial in known]
+        try:
+            if file and measured:
+                file.save(list(measured.values()))
+        finally:
+            if outcomes:
+                print(f"Policy: {redact(args.policy)}{', a stand-in and not a VLA' if stand_in else ''}")
+                print(summarize(outcomes))
+        if file and file.backup:
+            print(f"{args.json} held results of another model or release. They are now in {file.backup}.")
+        if file and outcomes and (others := len(file.outcomes) - len(outcomes)):
+            print(f"{args.json} also holds {others} other episode(s), which `r2a report` includes.")
     return 0

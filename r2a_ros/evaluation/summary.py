@@ -1,6 +1,7 @@
 """Turns outcomes into tables, and keeps them in a JSON file."""
 
 import dataclasses
+import importlib.metadata
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,26 +13,61 @@ from scipy import stats
 from r2a_ros.control.messages import Reason
 from r2a_ros.errors import DataError
 from r2a_ros.evaluation.trials import Outcome, Trial
+from r2a_ros.method.files import write_atomically
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """A file's outcomes, what they measured, and the releases that made them. Release 0.1.0 has an empty name."""
+
+    outcomes: list[Outcome]
+    subjects: set[str]
+    releases: set[str]
+
+
+def current_release() -> str:
+    """The version of R2A that is running."""
+    return importlib.metadata.version("r2a_ros")
 
 
 def write_outcomes(path: Path, outcomes: Sequence[Outcome], subject: str) -> None:
     """Replaces the file, in one step, by a list with one flat object for each episode."""
     rows = [dataclasses.asdict(outcome) for outcome in outcomes]
-    partial = path.with_name(path.name + ".partial")
-    partial.write_text(json.dumps([row.pop("trial") | row | {"subject": subject} for row in rows], indent=1) + "\n")
-    partial.replace(path)
+    shared = {"subject": subject, "release": current_release()}
+    write_atomically(path, f"{json.dumps([row.pop('trial') | row | shared for row in rows], indent=1)}\n".encode())
 
 
-def read_outcomes(path: Path, subject: str = "") -> list[Outcome]:
-    """What `write_outcomes` wrote. Raises DataError if a `subject` is given and that was another."""
+def read_results(path: Path) -> Results:
+    """What `write_outcomes` wrote. Raises DataError."""
     try:
         rows = json.loads(path.read_bytes())
-        if (others := {row.pop("subject") for row in rows} - {subject}) and subject:
-            raise DataError(f"{path} measured {min(others)}, not {subject}. Give --json another file.")
+        subjects, releases = {str(row.pop("subject")) for row in rows}, {str(row.pop("release", "")) for row in rows}
         names = [field.name for field in dataclasses.fields(Trial)]
-        return [Outcome(Trial(*(row.pop(name) for name in names)), **row) for row in rows]
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        return Results([Outcome(Trial(*(row.pop(name) for name in names)), **row) for row in rows], subjects, releases)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise DataError(f"{path} does not hold results of `r2a eval`. Give --json another file. {error}") from error
+
+
+def read_outcomes(path: Path) -> list[Outcome]:
+    """A file's outcomes, whatever they measured. Raises DataError."""
+    return read_results(path).outcomes
+
+
+def under_shift(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """The outcomes that count towards a method's overall figure: those of every shift but `none`."""
+    return [outcome for outcome in outcomes if outcome.trial.shift != "none"]
+
+
+def count_successes(outcomes: Sequence[Outcome], method: str) -> tuple[int, int]:
+    """How many of a method's episodes succeeded, and how many there are."""
+    own = [outcome.success for outcome in outcomes if outcome.trial.method == method]
+    return sum(own), len(own)
+
+
+def count_changes(outcomes: Sequence[Outcome], method: str) -> tuple[int, int] | None:
+    """How many scenes a method fixed and broke against the policy alone, if the two met any of the same."""
+    counts = Counter(change for values in changes(outcomes, method).values() for change in values)
+    return (counts[1], counts[-1]) if counts and method != "policy" else None
 
 
 def summarize(outcomes: Sequence[Outcome]) -> str:
@@ -44,7 +80,7 @@ def summarize(outcomes: Sequence[Outcome]) -> str:
     text = markdown([["shift", *methods], *rows])
     if "policy" in methods and len(methods) > 1:
         text += "\nIn brackets: episodes fixed and broken against the policy alone, in the same scenes."
-    shifted = [outcome for outcome in outcomes if outcome.trial.shift != "none"] or outcomes
+    shifted = under_shift(outcomes) or outcomes
     kinds = [kind for kind, _ in Counter(outcome.failure for outcome in shifted).most_common() if kind]
     labels = ["success (95% interval)", "gain in points (95%)", "median time to success", *kinds, "faults"]
     columns = [[method, *_overall(shifted, method, kinds)] for method in methods]
@@ -86,16 +122,16 @@ def share(successes: int, episodes: int) -> str:
 
 
 def _successes(outcomes: Sequence[Outcome], method: str) -> str:
-    own = [outcome.success for outcome in outcomes if outcome.trial.method == method]
-    counts = Counter(change for values in changes(outcomes, method).values() for change in values)
-    return f"{sum(own)}/{len(own)}" + (f" (+{counts[1]} -{counts[-1]})" if counts and method != "policy" else "")
+    successes, episodes = count_successes(outcomes, method)
+    changed = count_changes(outcomes, method)
+    return f"{successes}/{episodes}" + (f" (+{changed[0]} -{changed[1]})" if changed else "")
 
 
 def _overall(outcomes: Sequence[Outcome], method: str, kinds: Sequence[str]) -> list[str]:
     own = [outcome for outcome in outcomes if outcome.trial.method == method]
     times, failures = [each.seconds for each in own if each.success], Counter(each.failure for each in own)
     return [
-        share(len(times), len(own)) if own else "",
+        share(*count_successes(outcomes, method)) if own else "",
         gain(outcomes, method),
         f"{np.median(times):.1f} s" if times else "",
         *(str(failures[kind]) for kind in kinds),

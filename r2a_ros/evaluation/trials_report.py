@@ -1,6 +1,7 @@
-"""The page for an evaluation: paired results by shift and strength."""
+"""The page for an evaluation: paired results by shift and strength, for each delay."""
 
 import json
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ import pydantic
 
 from r2a_ros.errors import DataError
 from r2a_ros.evaluation.page import page
-from r2a_ros.evaluation.summary import share
+from r2a_ros.evaluation.summary import count_changes, count_successes, share, under_shift
+from r2a_ros.evaluation.trials import Outcome, Trial
 
 MAX_BYTES = 1_000_000_000
 
@@ -21,6 +23,16 @@ class _Row(pydantic.BaseModel):
     seed: int
     success: bool
     strength: int = 0
+    delay_s: float | None = None
+    subject: str = ""
+    release: str = ""
+
+    @property
+    def outcome(self) -> Outcome:
+        """As much of the outcome as the page shows."""
+        return Outcome(
+            Trial(self.shift, self.method, self.task, self.seed, self.strength), self.success, 0, "", "", 0, ""
+        )
 
 
 def trials_report(path: Path) -> str:
@@ -33,19 +45,29 @@ def trials_report(path: Path) -> str:
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
         raise DataError(f"In {path}, at {list(problem['loc'])}: {problem['msg']}. {advice}") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is not JSON ({error}). {advice}") from None
     if not rows:
         raise DataError(f"{path} lists no episodes. {advice}")
 
-    tables: dict[str, dict[str, list[_Row]]] = defaultdict(lambda: defaultdict(list))
+    conditions: dict[tuple[str, str, float | None], list[Outcome]] = defaultdict(list)
     for row in rows:
-        tables["By shift"][row.shift].append(row)
-    tables["By shift"]["all shifts"] = rows
-    for row in sorted(rows, key=lambda row: row.strength):
-        if row.strength and row.shift != "none":
-            tables[f"{row.shift}, by strength"][str(row.strength)].append(row)
-    methods = list(dict.fromkeys(row.method for row in rows))
+        conditions[row.subject, row.release, row.delay_s].append(row.outcome)
+    sections = [_section(*condition, outcomes) for condition, outcomes in conditions.items()]
+    return page("trials.html", {"title": f"Evaluation {path.stem}", "sections": sections})
+
+
+def _section(subject: str, release: str, delay_s: float | None, outcomes: list[Outcome]) -> dict[str, Any]:
+    """The tables of the episodes that may be pooled."""
+    tables: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
+    for outcome in outcomes:
+        tables["By shift"][outcome.trial.shift].append(outcome)
+    if shifted := under_shift(outcomes):
+        tables["By shift"]["all shifts"] = shifted
+    for outcome in sorted(shifted, key=lambda outcome: outcome.trial.strength):
+        if outcome.trial.strength:
+            tables[f"{outcome.trial.shift}, by strength"][str(outcome.trial.strength)].append(outcome)
+    methods = list(dict.fromkeys(outcome.trial.method for outcome in outcomes))
     content = [
         {
             "heading": heading,
@@ -53,18 +75,20 @@ def trials_report(path: Path) -> str:
         }
         for heading, groups in tables.items()
     ]
-    return page("trials.html", {"title": f"Evaluation {path.stem}", "methods": methods, "tables": content})
+    facts = [
+        f"{len(outcomes):,} episodes{f' of {subject}' if subject else ''}{f', by R2A {release}' if release else ''}."
+    ]
+    if re.match(r"policy demo[ :]", subject, re.IGNORECASE):
+        facts.append("The policy is a stand-in and not a VLA.")
+    title = "Results" if delay_s is None else f"Delay {delay_s:g} s"
+    return {"title": title, "facts": " ".join(facts), "methods": methods, "tables": content}
 
 
-def _cell(rows: list[_Row], method: str) -> dict[str, Any]:
-    own, alone = (
-        {(row.shift, row.task, row.seed, row.strength): row.success for row in rows if row.method == name}
-        for name in (method, "policy")
-    )
-    if not own:
+def _cell(outcomes: list[Outcome], method: str) -> dict[str, Any]:
+    successes, episodes = count_successes(outcomes, method)
+    if not episodes:
         return {"rate": 0, "text": "not run"}
-    wins = sum(own.values())
-    text = f"{wins}/{len(own)}, {share(wins, len(own))}"
-    if changes := [own[scene] - alone[scene] for scene in own.keys() & alone.keys() if method != "policy"]:
-        text += f", {changes.count(1)} fixed, {changes.count(-1)} broken"
-    return {"rate": wins / len(own), "text": text}
+    text = f"{successes}/{episodes}, {share(successes, episodes)}"
+    if changed := count_changes(outcomes, method):
+        text += f", {changed[0]} fixed, {changed[1]} broken"
+    return {"rate": successes / episodes, "text": text}
