@@ -1,4 +1,4 @@
-"""Three ways to bring an image back to a demonstrated view: undo a camera's move, the light, and new surfaces.
+"""Two ways to bring an image back to a demonstrated view: undo a camera's move, and a change of light.
 
 Each is fitted to one image, and then applies to that camera's images of any size.
 """
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.ndimage import map_coordinates, maximum_filter
+from scipy.ndimage import map_coordinates
 from scipy.optimize import least_squares
 
 from r2a_ros.arrays import Floats, Image, Indices
-from r2a_ros.method.views import ALIKE, View, soften
+from r2a_ros.method.views import ALIKE, PATCH, View, soften, thumbnail
 
 BLURS = (4.0, 2.0, 1.0)
 """A warp is fitted from coarse to fine."""
@@ -19,10 +19,8 @@ STIFFNESS = np.array([0, 0, 0, 0, 1, 1, 2, 2])
 """Shift, zoom and turn are free. Stretch and perspective must earn their place, since few edges pin them down."""
 FEWEST_EDGES = 50
 GAINS = (0.25, 8.0)
-CELL_BITS = 5
-TILES = 12
-WIDESPREAD = 0.25
-"""A colour is a surface's own if it shows in this share of that surface's tiles. An object's does not."""
+KEPT = 0.5
+"""An edge is hidden if clipping leaves less than this share of its contrast."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +84,17 @@ class Relight:
         table = np.arange(256)[:, None, None] * self.gain + self.offset
         return cv2.LUT(image, table.round().clip(0, 255).astype(np.uint8))
 
+    def hides(self, image: Image, relit: Image) -> bool:
+        """Whether relighting `image` to `relit` has clipped away an edge, as of a pale object in a patch of sun."""
+        # A gain below 1 dims every edge alike, which hides none.
+        due = (_contrast(image) * np.minimum(self.gain, 1)).max(-1)
+        return bool(np.count_nonzero((due > ALIKE) & (_contrast(relit).max(-1) < KEPT * due)) > PATCH)
+
+
+def _contrast(image: Image) -> Floats:
+    """The morphological gradient of the image's thumbnail, for each channel. Softening keeps grain out of it."""
+    return cv2.morphologyEx(soften(thumbnail(image)), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+
 
 def fit_relight(view: View, small: Image, where: np.ndarray, haze: bool = False) -> Relight:
     """Matches the mean colour of the pixels `where`, and with `haze` their contrast too."""
@@ -95,48 +104,4 @@ def fit_relight(view: View, small: Image, where: np.ndarray, haze: bool = False)
     return Relight(gain, haze * (wanted.mean(0) - gain * live.mean(0)))
 
 
-@dataclass(frozen=True)
-class Resurface:
-    """Paints the demonstrated surfaces over the colours that have taken their place.
-
-    `table` has one bit for each surface in each cell of colour space. `places` (H, W) has the same bits for where
-    each surface may be, and `paint` (H, W, 3) is what the demonstrations show there.
-    """
-
-    table: Indices
-    places: Indices
-    paint: Image
-    name = "surfaces"
-
-    def __call__(self, image: Image) -> Image:
-        return cv2.copyTo(self.paint, self.table.take(_cells(image)) & self.places, image.copy())
-
-
-def fit_resurface(view: View, image: Image) -> Resurface | None:
-    """The repainting of each surface that has new colours all over it, or None if none has."""
-    size = image.shape[1::-1]
-    paint, behind = view.bare
-    surfaces = cv2.resize(np.where(view.lasting, view.surfaces, -1), size, interpolation=cv2.INTER_NEAREST)[::2, ::2]
-    sample, shown = image[::2, ::2], cv2.resize(view.median, size)[::2, ::2]
-    rows, columns = (np.arange(length) * TILES // length for length in surfaces.shape)
-    tiles, cells = rows[:, None] * TILES + columns, _cells(sample)
-    table, places = np.zeros(8**CELL_BITS, np.uint8), np.zeros(behind.shape, np.uint8)
-    for number in range(view.surfaces.max() + 1):
-        inside = surfaces == number
-        if not inside.any() or (cv2.absdiff(sample, shown)[inside].max(1) < ALIKE / 2).mean() > 1 - WIDESPREAD:
-            continue
-        seen = np.unique(cells[inside].astype(int) * TILES**2 + tiles[inside]) // TILES**2
-        spread = np.bincount(seen, minlength=len(table)) >= max(WIDESPREAD * len(np.unique(tiles[inside])), 4)
-        table |= maximum_filter(spread.reshape((1 << CELL_BITS,) * 3), 3).ravel().astype(np.uint8) << number
-        places |= maximum_filter(behind == number, 15).astype(np.uint8) << number
-    if not table.any():
-        return None
-    return Resurface(table, cv2.resize(places, size, interpolation=cv2.INTER_NEAREST), cv2.resize(paint, size))
-
-
-def _cells(image: Image) -> Indices:
-    red, green, blue = (channel.astype(np.uint16) for channel in cv2.split(image >> (8 - CELL_BITS)))
-    return (red << 2 * CELL_BITS) | (green << CELL_BITS) | blue
-
-
-Adjustment = Warp | Relight | Resurface
+Adjustment = Warp | Relight

@@ -16,7 +16,7 @@ from r2a_ros.policies.policy import Observation
 
 
 class Aligner:
-    """Undoes a moved camera, changed light, new surfaces and rewording. One instance follows one robot, in one thread.
+    """Undoes a moved camera, changed light and rewording. One instance follows one robot, in one thread.
 
     Call `reset` to start an episode, and `align` before each policy call, beginning with the arms at a demonstrated
     start. Whatever looks familiar, or cannot be made to, is passed on as it is.

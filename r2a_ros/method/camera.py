@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from r2a_ros.arrays import Image
-from r2a_ros.method.adjustments import Adjustment, Warp, fit_relight, fit_resurface, fit_warp
+from r2a_ros.method.adjustments import Adjustment, Relight, Warp, fit_relight, fit_warp
 from r2a_ros.method.views import ALIKE, View, thumbnail
 
 UNUSUAL = 1.25
@@ -13,33 +13,49 @@ UNUSUAL = 1.25
 EXPLAINED = 0.5
 """It is also left alone unless adjusting takes away this share of the excess. It may show another scene."""
 WORTHWHILE = 0.9
-"""Each adjustment of colours must leave no more than this share of the unlikeness."""
+"""A relight must leave no more than this share of the unlikeness."""
 WARP_FITS = 0.7
 """A warp must leave no more than this share of the gaps, on the arms and on the fixtures."""
 
 
 class Camera:
-    """Follows one camera through one episode, whose first image shows the arms at a demonstrated start."""
+    """Follows one camera through one episode, whose first image shows the arms at a demonstrated start.
+
+    `adjustments` are those that were applied to the last image.
+    """
 
     def __init__(self, view: View) -> None:
         self.adjustments: Sequence[Adjustment] = ()
+        self._fitted: Sequence[Adjustment] = ()
         self._view = view
         self._shape: tuple[int, ...] = ()
         self._gap = 0.0
 
     def align(self, image: Image) -> Image:
-        """The adjusted image. Adjustments are fitted to the first, and those of colour again when it changes."""
+        """The adjusted image. Adjustments are fitted to the first, and the light again when it changes.
+
+        Any image in which the relight would hide something keeps its own light.
+        """
         width, height = self._view.size
         if abs(image.shape[0] / image.shape[1] * width - height) > 1:  # Cropped or padded, so not comparable.
             return image
-        if image.shape == self._shape:
-            aligned = _apply(self.adjustments, image)
-            if self._measure(aligned) < self._gap + ALIKE / 2:
-                return aligned
-        self.adjustments = self._fit(image)
-        aligned = _apply(self.adjustments, image)
-        self._shape, self._gap = image.shape, self._measure(aligned)
-        return aligned
+        warped, aligned = self._adjust(image)
+        if image.shape != self._shape or self._measure(aligned) >= self._gap + ALIKE / 2:
+            self._fitted = self._fit(image)
+            warped, aligned = self._adjust(image)
+            self._shape, self._gap = image.shape, self._measure(aligned)
+        hidden = any(isinstance(each, Relight) and each.hides(warped, aligned) for each in self._fitted)
+        self.adjustments = self._warps if hidden else self._fitted
+        return warped if hidden else aligned
+
+    @property
+    def _warps(self) -> Sequence[Adjustment]:
+        return [each for each in self._fitted if isinstance(each, Warp)]
+
+    def _adjust(self, image: Image) -> tuple[Image, Image]:
+        """The image warped, and then relit too."""
+        warped = _apply(self._warps, image)
+        return warped, _apply([each for each in self._fitted if isinstance(each, Relight)], warped)
 
     def _measure(self, image: Image) -> float:
         return float(np.median(self._view.gaps(thumbnail(image, self._view.size))[self._view.lasting]))
@@ -51,7 +67,7 @@ class Camera:
         usual, before = float(self._view.usual), self._unlikeness([], image)
         if before <= UNUSUAL * usual:
             return ()
-        chosen = self._recolour([each for each in self.adjustments if isinstance(each, Warp)], image)
+        chosen = self._recolour(self._warps, image)
         unexplained = not self._shape and self._unlikeness(chosen, image) > usual
         if unexplained and (warp := self._find_warp(_apply(chosen, image))):
             chosen = self._recolour([warp], image)
@@ -67,12 +83,6 @@ class Camera:
         yield []
         for haze in (False, True):
             yield [fit_relight(view, small, view.lasting, haze)]
-        if resurface := fit_resurface(view, image):
-            yield [resurface]
-            if view.fixtures.any():
-                relight = fit_relight(view, thumbnail(resurface(image), view.size), view.fixtures)
-                if resurface := fit_resurface(view, relight(image)):
-                    yield [relight, resurface]
 
     def _find_warp(self, image: Image) -> Warp | None:
         """A warp that fits the arms as well as the fixtures.

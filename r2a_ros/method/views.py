@@ -84,14 +84,14 @@ class View:
     @cached_property
     def parked(self) -> np.ndarray:
         """The pixels of whatever starts in one place and then moves away: the arms, above all."""
-        return self.steady & ~self.lasting & (np.abs(self.soft - self.bare[0]).max(-1) > ALIKE)
+        return self.steady & ~self.lasting & (np.abs(self.soft - self.bare).max(-1) > ALIKE)
 
     @cached_property
-    def bare(self) -> tuple[Image, Indices]:
-        """The image of the surfaces alone, continued behind everything else, and each pixel's surface in it."""
+    def bare(self) -> Image:
+        """The image of the surfaces alone, continued behind everything else."""
         inner = cv2.erode((self.surfaces >= 0).astype(np.uint8), np.ones((3, 3), np.uint8))
         nearest = tuple(distance_transform_edt(inner == 0, return_distances=False, return_indices=True))
-        return self.median[nearest], self.surfaces[nearest]
+        return self.median[nearest]
 
     def gaps(self, small: Image) -> Floats:
         """How far each pixel of a thumbnail is from the median's, bounded so that no one counts for much."""

@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from r2a_ros import Aligner
+from r2a_ros.config import share_path
 from r2a_ros.errors import DataError
 from r2a_ros.method import instructions
-from r2a_ros.method.store import Model, write_model
+from r2a_ros.method.aligner import read_views
+from r2a_ros.method.store import Model, read_model, write_model
 from r2a_ros.policies.policy import Observation
 from r2a_ros.training.views import describe_views, with_views
 
@@ -90,21 +92,13 @@ def test_familiar_images_and_other_cameras_pass_untouched(filmed_model, seed):
         assert all(image is images[name] for name, image in aligner.align(Observation(None, images, "")).images.items())
 
 
-STRIPES = np.uint8(np.where(np.arange(256)[:, None] // 8 % 2, (40, 160, 60), (210, 220, 90)) * np.ones((192, 1, 1)))
-
-
 @pytest.mark.parametrize(
-    ("change", "table", "undone"),
-    [
-        (moved, TABLE, "camera"),
-        (dimmed, TABLE, "light"),
-        (lambda image: moved(dimmed(image), -3, -5), TABLE, "camera, light"),
-        (np.copy, STRIPES, "surfaces"),
-    ],
+    ("change", "undone"),
+    [(moved, "camera"), (dimmed, "light"), (lambda image: moved(dimmed(image), -3, -5), "camera, light")],
 )
-def test_a_change_is_undone_for_the_whole_episode(aligner, change, table, undone):
+def test_a_change_is_undone_for_the_whole_episode(aligner, change, undone):
     for later in (False, True):
-        truth, shown = scene(100, later), change(scene(100, later, table))
+        truth, shown = scene(100, later), change(scene(100, later))
         aligned = show(aligner, shown)
         assert aligner.adjusted == [f"top.rgb: {undone}"]
         assert cv2.absdiff(aligned, truth).mean() < 0.5 * cv2.absdiff(shown, truth).mean()
@@ -116,6 +110,68 @@ def test_light_that_changes_during_an_episode_is_followed(aligner):
     for change, undone in ((dimmed, ["top.rgb: light"]), (np.copy, [])):
         aligned = show(aligner, change(scene(100, True)))
         assert aligner.adjusted == undone and cv2.absdiff(aligned, scene(100, True)).mean() < 3
+
+
+def contrast(image, thing):
+    """The largest difference in a channel between a thing and the band around it."""
+    around = cv2.dilate(np.uint8(thing), np.ones((9, 9), np.uint8)).astype(bool) & ~thing
+    return np.abs(np.median(image[thing], 0) - np.median(image[around], 0)).max()
+
+
+def own_things(seed):
+    return [np.abs(scene(seed) - np.array(colour)).max(2) < 12 for colour in ((220, 30, 30), (30, 60, 220))]
+
+
+def shaded(image, share, edge=200):
+    return np.uint8(image * np.interp(np.arange(256), [edge - 10, edge + 10], [share, 1])[:, None])
+
+
+@pytest.mark.parametrize("colour", [(250, 250, 250), (15, 15, 15), (225, 175, 150), (40, 90, 200)])
+@pytest.mark.parametrize("share", [0.1, 0.18, 0.25])
+@pytest.mark.parametrize("light", [np.copy, dimmed])
+def test_a_large_plain_object_keeps_its_contrast(aligner, colour, share, light):
+    thing, image = np.zeros((192, 256), bool), scene(100)
+    thing[90:186, 120 : 120 + round(share * 192 * 256 / 96)] = True
+    image[thing] = colour
+    assert contrast(show(aligner, light(image)), thing) > 0.8 * contrast(light(image), thing)
+
+
+@pytest.mark.parametrize(
+    "colours",
+    [((40, 160, 60), (210, 220, 90)), ((255, 255, 255), (70, 25, 0)), ((200, 45, 45),) * 2, ((50, 40, 30),) * 2],
+)
+def test_the_scenes_objects_keep_their_contrast_on_a_new_tablecloth(aligner, colours):
+    image = scene(100, table=np.uint8(np.where(np.arange(256)[:, None] // 8 % 2, *colours) * np.ones((192, 1, 1))))
+    aligned = show(aligner, image)
+    for thing in own_things(100):
+        assert contrast(aligned, thing) > 0.8 * contrast(image, thing)
+        assert np.ptp(np.median(aligned[thing], 0)) > 150
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.6])
+@pytest.mark.parametrize("edge", [60, 130, 200])
+def test_the_scenes_objects_keep_their_contrast_under_a_shadow(aligner, share, edge):
+    image = shaded(scene(100), share, edge)
+    aligned = show(aligner, image)
+    assert all(contrast(aligned, thing) > 0.8 * contrast(image, thing) for thing in own_things(100))
+
+
+@pytest.mark.parametrize(("change", "left"), [(np.copy, []), (moved, ["top.rgb: camera"])])
+def test_a_relight_stands_aside_while_it_would_clip_an_object_away(aligner, change, left):
+    dim, plate = np.uint8(scene(100) * 0.4), cv2.circle(np.zeros((192, 256), np.uint8), (225, 165), 9, 1, -1) > 0
+    sunlit = shaded(scene(100), 0.4)
+    sunlit[plate] = 250
+    show(aligner, change(dim))
+    assert contrast(show(aligner, change(sunlit)), plate) > 0.8 * contrast(sunlit, plate) and aligner.adjusted == left
+    show(aligner, change(dim))
+    assert aligner.adjusted[0].endswith("light")
+
+
+def test_the_shipped_models_views_open():
+    views = [
+        view for task in read_views(read_model(share_path("models", "aloha_sim"))[1]).values() for view in task.values()
+    ]
+    assert views and all(view.parked.any() and view.unlikeness(view.median) >= 0 for view in views)
 
 
 @pytest.mark.parametrize("pixels", [-12, -6, 4, 8, 16])
