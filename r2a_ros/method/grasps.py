@@ -1,5 +1,6 @@
 """What the demonstrations of one task show about grasps: where they are made, and how a good one reads."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,12 +14,22 @@ from r2a_ros.robot.kinematics import Chain, model_of
 CLOSING = 0.5
 """A gripper commanded below this opening, on the scale from 0 closed to 1 open, is grasping."""
 SEPARATION = 0.2
-"""How much wider than its command a gripper must stay, in every demonstrated grasp, for a miss to be told."""
+"""How much wider than its command a gripper must stay, in every closing but a fumble, for a miss to be told."""
 STEEP = 0.7
 """A grasp is from above if the hand is this much higher one width before it, and one width after."""
 MEETING = 3.0
 """Hands within this many widths of each other can pass something."""
 FEWEST_GRASPS = 5
+IN_PLACE = 1.0
+"""A hand that stays within this many widths of where it closed has carried nothing anywhere."""
+RAISED = (2.0, 2.0, 3.0)
+"""Nor has one that stays within this many in x, y and z, if it opens in the air, as on finding itself empty."""
+IN_THE_AIR = 0.5
+"""A hand is in the air from this many widths above where it closed."""
+SAME_OBJECT = 3.0
+"""A closing within this many widths of an abandoned one is another attempt at the same object."""
+ROUTINE = 1 / 3
+"""What looks like a fumble is a step of the task if more than this share of the demonstrations have one."""
 NEWTON_STEPS = 4
 
 
@@ -82,7 +93,7 @@ class Grasps:
 
 
 def find_grasps(robot: Robot, demonstrations: Sequence[Demonstration]) -> list[Grasps]:
-    """The grasps of each arm whose fingers clearly tell held from empty in these demonstrations."""
+    """The grasps of each arm whose fingers clearly tell held from empty in these demonstrations, fumbles aside."""
     hands = [
         Hand(robot, arm)
         for arm in robot.arms
@@ -92,36 +103,100 @@ def find_grasps(robot: Robot, demonstrations: Sequence[Demonstration]) -> list[G
     return [grasps for kind in kinds if (grasps := _study(*kind, demonstrations))]
 
 
-def _study(hand: Hand, giver: Hand | None, demonstrations: Sequence[Demonstration]) -> Grasps | None:
-    motions, places, rises, owners, holds, tops = [], [], [], [], [], []
-    for number, demo in enumerate(demonstrations):
-        actions, states = demo.actions[:, hand.columns].astype(float), demo.states[:, hand.measured]
-        path = hand.places(actions)
-        tops.append(np.abs(np.diff(actions, axis=0, prepend=actions[:1])).max(0))
-        edges = np.flatnonzero(np.diff(actions[:, -1] < CLOSING, prepend=False, append=False)).reshape(-1, 2)
+@dataclass(frozen=True)
+class _Attempt:
+    """One closing of a gripper, from step `closes` until `opens`. It had been open since `opened`.
+
+    `command` is the usual command meanwhile, and `reading` the narrowest that the fingers read. `stopped` is whether
+    something clearly kept them from their command throughout.
+    """
+
+    opened: int
+    closes: int
+    opens: int
+    command: float
+    reading: float
+    stopped: bool
+
+
+class _Track:
+    """One hand in one demonstration: its `actions`, the tool's `path`, and its `attempts` in order."""
+
+    def __init__(self, hand: Hand, demo: Demonstration) -> None:
+        self._demo = demo
+        self.actions, self.states = demo.actions[:, hand.columns].astype(float), demo.states[:, hand.measured]
+        self.path = hand.places(self.actions)
+        self.attempts: list[_Attempt] = []
+        edges = np.flatnonzero(np.diff(self.actions[:, -1] < CLOSING, prepend=False, append=False)).reshape(-1, 2)
         for opened, (closes, opens) in zip([0, *edges[:-1, 1]], edges, strict=False):
-            # Every closing counts here, so a hand that is ever closed on nothing, as to push, is not judged.
-            holds.append((np.median(actions[closes:opens, -1]), states[closes:opens, -1].min()))
-            away = np.linalg.norm(path - path[closes], axis=1) > 1
-            before = opened + np.flatnonzero(away[opened:closes])
-            if giver:
-                given = demo.actions[closes:opens, giver.columns]
-                after = closes + np.flatnonzero(given[:, -1] >= CLOSING)
-                fits = given[0, -1] < CLOSING and np.linalg.norm(giver.places(given[:1]) - path[closes]) < MEETING
-            else:
-                after = closes + np.flatnonzero(away[closes:opens])
-                fits = (path[np.append(before[-1:], after[:1]), 2] > path[closes, 2] + STEEP).all()
-            if len(before) and len(after) and fits:
-                motions.append(actions[before[-1] : after[0] + 1])
-                places.append(path[closes])
-                rises.append(hand.places(states[closes, None])[0, 2] - path[closes, 2])
+            commands, reading = self.actions[closes:opens, -1], float(self.states[closes:opens, -1].min())
+            stopped = bool(reading - commands.min() >= SEPARATION)
+            self.attempts.append(_Attempt(opened, closes, opens, float(np.median(commands)), reading, stopped))
+
+    def fumbles(self) -> set[_Attempt]:
+        """The attempts that were given up near where they closed, and then repeated there until one held."""
+        found: set[_Attempt] = set()
+        for attempt, following in reversed(list(itertools.pairwise(self.attempts))):
+            offsets = self.path[attempt.closes : attempt.opens + 1] - self.path[attempt.closes]
+            ranges = RAISED if offsets[-1, 2] > IN_THE_AIR else IN_PLACE
+            repeated = np.linalg.norm(self.path[following.closes] - self.path[attempt.closes]) < SAME_OBJECT
+            if (np.abs(offsets) < ranges).all() and repeated and (following.stopped or following in found):
+                found.add(attempt)
+        return found
+
+    def approach(self, attempt: _Attempt, giver: Hand | None) -> int | None:
+        """The last step a width before the closing, or None unless the hand comes from above or to the giver."""
+        place = self.path[attempt.closes]
+        away = np.flatnonzero(np.linalg.norm(self.path[attempt.opened : attempt.closes] - place, axis=1) > 1)
+        if not len(away):
+            return None
+        step = int(attempt.opened + away[-1])
+        return step if giver or self.path[step, 2] > place[2] + STEEP else None
+
+    def departure(self, attempt: _Attempt, giver: Hand | None) -> int | None:
+        """The step at which the hand has lifted its object by a width, or the giver lets go of it. Otherwise None."""
+        place, closed = self.path[attempt.closes], slice(attempt.closes, attempt.opens)
+        if giver:
+            given = self._demo.actions[closed, giver.columns]
+            after = attempt.closes + np.flatnonzero(given[:, -1] >= CLOSING)
+            fits = given[0, -1] < CLOSING and np.linalg.norm(giver.places(given[:1]) - place) < MEETING
+        else:
+            after = attempt.closes + np.flatnonzero(np.linalg.norm(self.path[closed] - place, axis=1) > 1)
+            fits = (self.path[after[:1], 2] > place[2] + STEEP).all()
+        return int(after[0]) if len(after) and fits else None
+
+
+def _study(hand: Hand, giver: Hand | None, demonstrations: Sequence[Demonstration]) -> Grasps | None:
+    tracks = [_Track(hand, demo) for demo in demonstrations]
+    fumbles = [track.fumbles() for track in tracks]
+    if sum(map(bool, fumbles)) > ROUTINE * len(tracks):
+        fumbles = [set() for _ in tracks]
+    motions, places, rises, owners, holds = [], [], [], [], []
+    for number, (track, fumbled) in enumerate(zip(tracks, fumbles, strict=True)):
+        approached = False
+        for attempt in track.attempts:
+            # Only an empty fumble is left out, so a hand that ever pushes or carries something thin is not judged.
+            if attempt.stopped or attempt not in fumbled:
+                holds.append((attempt.command, attempt.reading))
+            start = track.approach(attempt, giver)
+            approached |= start is not None
+            if attempt in fumbled:
+                continue
+            if approached and (end := track.departure(attempt, giver)) is not None:
                 owners.append(number)
-    if len(motions) < FEWEST_GRASPS:
+                # A grasp that follows straight on a fumble counts, but has no approach of its own to repeat.
+                if start is not None:
+                    motions.append(track.actions[start : end + 1])
+                    places.append(track.path[attempt.closes])
+                    rises.append(hand.places(track.states[attempt.closes, None])[0, 2] - places[-1][2])
+            approached = False
+    if len(owners) < FEWEST_GRASPS or not motions:
         return None
     squeeze, held = float(np.median(holds, axis=0)[0]), float(np.min(holds, axis=0)[1])
     if held - squeeze < SEPARATION:
         return None
-    speeds = np.full(len(hand.columns), np.median(np.array(tops)[:, :-1].max(1)))
-    speeds[-1] = np.median(np.array(tops)[:, -1])
+    tops = np.array([np.abs(np.diff(track.actions, axis=0, prepend=track.actions[:1])).max(0) for track in tracks])
+    speeds = np.full(len(hand.columns), np.median(tops[:, :-1].max(1)))
+    speeds[-1] = np.median(tops[:, -1])
     most = int(np.bincount(owners).max())
     return Grasps(hand, giver, motions, np.array(places), squeeze, held, max(rises), most, speeds)

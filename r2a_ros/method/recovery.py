@@ -26,6 +26,12 @@ OBSTACLE = 0.45
 NEAR = (1.0, 1.0, 0.6)
 """A closing is a grasp if it is within this many widths of a demonstrated one, in x, y and z."""
 PLACES_TRIED = 8
+HOLD_S, CREEP = 0.2, 0.02
+"""Fingers hold something once they have stood short of their command for this long, moving by less than this."""
+MOVED = 1.0
+"""A hand gets no retry until the policy has taken it this many widths from where the episode began."""
+STAYING = 0.1
+"""A policy that asks for a place within this many widths of the hand's own asks it to stay."""
 
 
 @dataclass
@@ -40,23 +46,37 @@ class _Closing:
 
 @dataclass
 class _Watch:
-    """One hand's grasps of one kind, of which `left` are still expected in this episode."""
+    """One hand's grasps of one kind, of which `left` are still expected in this episode.
+
+    `missed` lasts from a miss until the hand next holds something. Its fingers have stood at `stopped_at` for
+    `stopped_s`. The hand began at `origin`; `moved` is whether it has left there, and `led` whether the policy
+    itself asked for that.
+    """
 
     grasps: Grasps
     left: int
     closed: bool = True
     closing: _Closing | None = None
     whereabouts: Whereabouts | None = None
+    missed: bool = False
+    stopped_at: float = np.inf
+    stopped_s: float = 0.0
+    origin: Floats | None = None
+    moved: bool = False
+    led: bool = False
 
     def is_near(self, place: Floats) -> bool:
         return bool(self.left and np.linalg.norm((self.grasps.places - place) / NEAR, axis=1).min() <= 1)
 
 
 class Recovery:
-    """Follows one episode. Get one from `Corrector.recovery`, `observe` at `fps`, and `take_over` for each chunk."""
+    """Follows one episode. Get one from `Corrector.recovery`, `observe` at `fps`, and `take_over` for each chunk.
 
-    def __init__(self, robot: Robot, fps: float, hands: Sequence[Grasps]) -> None:
-        self.retries = 0
+    With `max_retries` at 0 it never takes over, but `take_over` still judges each grasp for `empty_handed`.
+    """
+
+    def __init__(self, robot: Robot, fps: float, hands: Sequence[Grasps], max_retries: int = MAX_RETRIES) -> None:
+        self.retries, self._max_retries = 0, max_retries
         self._robot, self._fps = robot, fps
         self._watches = [_Watch(grasps, grasps.most) for grasps in hands]
         self._plan: Floats = np.empty((0, len(robot.action)))
@@ -64,7 +84,7 @@ class Recovery:
     @property
     def empty_handed(self) -> bool:
         """Whether a hand has missed a grasp, and has held nothing since."""
-        return any(watch.whereabouts and not self._is_pressing(watch.grasps) for watch in self._watches)
+        return any(watch.missed and not self._is_pressing(watch.grasps) for watch in self._watches)
 
     def observe(self, state: Floats, command: Floats) -> None:
         """Records one control step: what was measured, and the last command sent."""
@@ -80,18 +100,29 @@ class Recovery:
                     watch.closing = _Closing(place, reached[2] - place[2] - grasps.rise)
             if watch.closing and self._is_pressing(grasps):
                 watch.closing.brushed_s += 1 / self._fps
+            self._notice_hold(watch)
+            if not watch.moved:
+                place = hand.places(pose[None])[0]
+                watch.origin = place if watch.origin is None else watch.origin
+                watch.moved = bool(np.linalg.norm(place - watch.origin) > MOVED)
 
-    def take_over(self, chunk: Floats) -> Floats | None:
-        """Actions to play in place of a chunk (H, D), with the same shape and timing, or None to play the chunk."""
+    def take_over(self, chunk: Floats, proposed: Floats | None = None) -> Floats | None:
+        """Actions to play in place of a chunk (H, D), with the same shape and timing, or None to play the chunk.
+
+        If the chunk has been corrected, give the policy's own as `proposed`, so that motion which the correction
+        added does not pass for the policy's.
+        """
+        for watch in self._watches:
+            watch.led = watch.led or proposed is None or self._leads(watch, proposed)
         watches = [watch for watch in self._watches if not watch.grasps.giver or self._is_offered(watch.grasps.giver)]
         for watch in watches:
-            if watch.closing and self.retries < MAX_RETRIES:
+            if watch.closing:
                 self._judge(watch, watch.closing)
         if len(self._plan):
             steps = self._plan[np.minimum(np.arange(len(chunk)), len(self._plan) - 1)]
             return np.pad(steps, ((0, 0), (0, chunk.shape[1] - steps.shape[1])))
         for watch in watches:
-            if (giver := watch.grasps.giver) and self.retries < MAX_RETRIES and self._is_unproven(watch, chunk):
+            if (giver := watch.grasps.giver) and self.retries < self._max_retries and self._is_unproven(watch, chunk):
                 waiting, gripper = chunk.copy(), giver.columns[-1]
                 waiting[:, gripper] = np.minimum(chunk[:, gripper], self._command[gripper])
                 if len(letting_go := np.flatnonzero(chunk[:, gripper] >= CLOSING)):
@@ -99,15 +130,43 @@ class Recovery:
                 return waiting
         return None
 
+    def _leads(self, watch: _Watch, proposed: Floats) -> bool:
+        """Whether the policy asks for the hand to be somewhere other than where it began, and than where it is."""
+        if watch.origin is None:
+            return False
+        hand = watch.grasps.hand
+        asked = hand.places(proposed[:, hand.columns])
+        here = hand.places(np.stack([self._command[hand.columns], self._state[hand.measured]]))
+        leaves = np.linalg.norm(asked[:, None] - here, axis=2).min(1) > STAYING
+        return bool((leaves & (np.linalg.norm(asked - watch.origin, axis=1) > MOVED)).any())
+
+    def _notice_hold(self, watch: _Watch) -> None:
+        """Clears a miss once the fingers rest on something. Empty ones lag their command too, but keep moving."""
+        reading = self._state[watch.grasps.hand.measured[-1]]
+        if watch.closed and self._is_stopped(watch.grasps) and abs(reading - watch.stopped_at) < CREEP:
+            watch.stopped_s += 1 / self._fps
+        else:
+            watch.stopped_at, watch.stopped_s = reading, 0.0
+        if watch.stopped_s >= HOLD_S:
+            watch.missed = False
+
     def _is_offered(self, giver: Hand) -> bool:
         """Hand-overs are watched only after a retry, which may have caught the object off its middle."""
         return self.retries > 0 and any(
             self._is_pressing(watch.grasps) for watch in self._watches if watch.grasps.hand is giver
         )
 
+    def _shortfall(self, grasps: Grasps) -> float:
+        """How much wider than their command the fingers read."""
+        return float(self._state[grasps.hand.measured[-1]] - self._command[grasps.hand.columns[-1]])
+
     def _is_pressing(self, grasps: Grasps) -> bool:
-        gap = self._state[grasps.hand.measured[-1]] - self._command[grasps.hand.columns[-1]]
-        return bool(gap > (grasps.held - grasps.squeeze) / 2)
+        return self._shortfall(grasps) > (grasps.held - grasps.squeeze) / 2
+
+    def _is_stopped(self, grasps: Grasps) -> bool:
+        """Whether the fingers are neither empty nor at their command, however lightly they press."""
+        reading = self._state[grasps.hand.measured[-1]]
+        return bool(min(reading, self._shortfall(grasps)) >= EMPTY * grasps.held)
 
     def _is_unproven(self, watch: _Watch, chunk: Floats) -> bool:
         """Whether the hand is making a grasp, or makes one in this chunk, that is not yet known to hold."""
@@ -121,6 +180,7 @@ class Recovery:
         grasps, hand = watch.grasps, watch.grasps.hand
         pose = self._command[hand.columns]
         share = self._state[hand.measured[-1]] / grasps.held
+        may_act = self.retries < self._max_retries and watch.moved and watch.led
         if closing.rise > OBSTACLE:
             watch.closing, watch.left = None, 0
         elif np.linalg.norm((hand.places(pose[None])[0] - closing.place)[:2]) > REACH:
@@ -132,8 +192,12 @@ class Recovery:
                 towards = giver.places(self._command[None, giver.columns])[0] if giver else closing.place
                 watch.whereabouts = Whereabouts(grasps, (closing.place + towards)[:2] / 2, hand.heading(pose))
             watch.whereabouts.missed(closing.place[:2], closing.rise > BLOCKED or closing.brushed_s >= BRUSH_S)
-            watch.closing = None
-            self._retry(grasps, watch.whereabouts, closing.place)
+            watch.closing, watch.missed = None, True
+            if may_act:
+                self._retry(grasps, watch.whereabouts, closing.place)
+        elif share < DOUBTFUL and not may_act:
+            # With no squeeze to settle it, fingers that have freely closed past the narrowest hold are empty.
+            watch.missed |= not self._is_stopped(grasps)
         elif share < DOUBTFUL and not (closing.squeezed or len(self._plan)):
             # A policy may stop closing half way. Squeezing as the demonstrations do shows whether anything is there.
             closing.squeezed = True
