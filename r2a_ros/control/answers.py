@@ -52,7 +52,7 @@ class Follower:
         stride = 1 / (self.corrector.fps * period_s)
         chunk = resampled(actions, stride, int(np.ceil(len(actions) / stride - 1e-6)))
         correction, self.verdict = self.corrector.correct(chunk), None
-        if (retry := self.recovery.take_over(correction.actions)) is not None:
+        if (retry := self.recovery.take_over(correction.actions, chunk)) is not None:
             self.motion.plan(np.zeros_like(retry), retry)
             return resampled(retry, 1 / stride, len(actions)), correction
         self.motion.plan(chunk, correction.actions - chunk)

@@ -49,7 +49,7 @@ def with_demonstrations(model: Model, demonstrations: Sequence[Demonstration]) -
 def describe_views(model: Model) -> str:
     """What alignment can do with this model, for its user."""
     if cameras := sorted({camera for views in read_views(model).values() for camera in views}):
-        return f"A moved camera, other light and new surfaces will be undone for {', '.join(cameras)}."
+        return f"A moved camera and other light will be undone for {', '.join(cameras)}."
     return "No image will be aligned: that needs a fixed camera, filmed in at least five demonstrations of a task."
 
 

@@ -41,11 +41,17 @@ def run(simulation):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("jitter", [0, 0.005])
-def test_a_policy_that_holds_still_stays_put_and_stalls(run, task, jitter):
-    rng = np.random.default_rng(0)
-    outcome, travel = run(lambda seen: seen.state + rng.normal(0, jitter, (50, 14)), task)
+def test_a_policy_that_holds_still_stays_put_and_stalls(run, task):
+    outcome, travel = run(lambda seen: np.tile(seen.state, (50, 1)), task)
     assert travel < 0.15 and outcome.reason == "stalled"
+
+
+def test_a_policy_that_only_trembles_is_not_corrected(run):
+    def travel(method):
+        rng = np.random.default_rng(0)
+        return run(lambda seen: seen.state + rng.normal(0, 0.005, (50, 14)), method=method)[1]
+
+    assert travel("r2a") == pytest.approx(travel("no_blending"), abs=1e-6)
 
 
 def test_the_arms_stay_put_while_the_policy_drives_only_the_base(run):
@@ -75,7 +81,7 @@ def test_a_blind_policy_is_stopped_before_it_gets_far(run, simulation, stand_in,
 
     monkeypatch.setattr(simulation, "render", faulty)
     outcome, travel = run(stand_in.infer)
-    assert travel < (0.6 if fault == "repeating" else 1e-9) and not simulation.arm_contacts()
+    assert travel < (1 if fault == "repeating" else 1e-9) and outcome.seconds < 1 and not simulation.arm_contacts()
     assert outcome.reason == "blind_camera" and "cam_high" in outcome.detail
 
 

@@ -55,7 +55,7 @@ def frames(path):
 
 def test_real_footage_raises_no_alarm_until_two_cameras_are_swapped_or_one_is_covered(outside_data):
     folders = {"high": "aloha", "side": "franka", "wrist": "dobot-wrist"}
-    videos = {name: sorted((outside_data / "footage" / each).glob("*.mp4"))[:3] for name, each in folders.items()}
+    videos = {name: sorted((outside_data / "footage" / each).iterdir())[:3] for name, each in folders.items()}
     references = {name: frames(videos[name][0])[0] for name in ("high", "side")}
     for episode in zip(*(paths[1:] for paths in videos.values()), strict=True):
         pictures = list(zip(*map(frames, episode), strict=False))

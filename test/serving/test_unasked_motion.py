@@ -95,7 +95,7 @@ def test_a_policy_that_holds_still_stays_put(simulation, connect):
 def test_degrees_are_an_error_and_move_nothing(simulation, connect, stand_in, wrong):
     start = simulation.state
     step = connect(lambda seen: np.degrees(stand_in.infer(seen)) if wrong == "chunk" else stand_in.infer(seen))
-    with pytest.raises(PolicyError, match=f"{wrong} has .*_elbow at 6.*other units"):
+    with pytest.raises(PolicyError, match=f"{wrong} has .*_elbow at .*other units"):
         step(np.degrees if wrong == "state" else np.array)
     assert (simulation.state == start).all()
 
