@@ -112,6 +112,9 @@ def _episode(
                 cameras[_short(key)] = partial(video_frames, video[0], video[1] + times, fps, source.colours)
             else:
                 notes.append(f"the video of camera {_short(key)} is absent")
+    by_openpi = state_names[:1] == ("right_waist",)
+    if by_openpi and not source.colours:
+        cameras = dict.fromkeys(cameras, partial(_ask_colours, source))
     aliases = {alias: _short(part.original_key or alias) for alias, part in meta.modality.video.items()}
 
     return Recording(
@@ -127,10 +130,17 @@ def _episode(
         cameras=cameras,
         aliases={alias: camera for alias, camera in aliases.items() if camera in cameras},
         right_first="it lists the right arm first, as openpi's converter does even over left-first data"
-        if state_names[:1] == ("right_waist",)
+        if by_openpi
         else None,
         failed="next.success" in table.column_names and not _column(table, "next.success").any(),
         notes=notes,
+    )
+
+
+def _ask_colours(source: Source, frames: Sequence[int]) -> Iterator[Image]:
+    raise source.ask(
+        f"{source.path} seems to come from openpi's ALOHA converter, which swaps red and blue in JPEG recordings.",
+        "colours: bgr  # if its pictures show red things as blue; otherwise rgb",
     )
 
 

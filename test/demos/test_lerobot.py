@@ -63,6 +63,22 @@ def test_openpi_labels_are_not_believed_until_the_arm_order_is_stated(samples, r
         np.testing.assert_array_equal(demo.states, np.roll(samples.motion()[0], shift, axis=1))
 
 
+@pytest.mark.parametrize("codec", ["png", "libx264"])
+def test_pictures_from_openpis_converter_are_not_used_until_their_colours_are_stated(samples, robot, codec):
+    root = samples.lerobot("v2.1", [samples.motion()], [list(robot.state[7:] + robot.state[:7])], codec=codec)
+
+    def picture(**stated):
+        (demo,) = load_demonstrations(
+            [samples.source(root, arm_order=["left", "right"], **stated)], robot
+        ).demonstrations
+        return next(demo.images([7]))["cam_high"]
+
+    with pytest.raises(DataError, match="colours: bgr"):
+        picture()
+    assert samples.shows(picture(colours="rgb"), 7, blue=0)
+    np.testing.assert_array_equal(picture(colours="bgr"), picture(colours="rgb")[..., ::-1])
+
+
 def test_the_modality_file_names_columns_cameras_and_the_task(samples, robot):
     states, actions = samples.motion()
     key = "annotation.human.task_description"
