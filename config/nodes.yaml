@@ -7,7 +7,7 @@ nodes:
   player_node:
     parameters: [robot, bag, rate, loop, instruction]
   vla_node:
-    parameters: [robot, model, mode, align, policy, policy_config, policy_rate_hz]
+    parameters: [robot, model, mode, align, policy, policy_config, policy_rate_hz, bag]
   rectifier_node:
     parameters: [robot, model, mode]
   retriever_node:

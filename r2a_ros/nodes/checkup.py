@@ -21,7 +21,7 @@ from r2a_ros.errors import DataError, R2AError
 from r2a_ros.nodes.client import Client
 from r2a_ros.nodes.sensors import Sensors, joints_topic
 from r2a_ros.nodes.stack import Setup, load_setup, policy_url
-from r2a_ros.policies.loading import load_policy
+from r2a_ros.policies.loading import load_rig_policy
 from r2a_ros.policies.policy import Observation
 from r2a_ros.robot.rig import Rig, load_rig
 
@@ -134,7 +134,7 @@ def _check_topics(
 
 def _check_policy(setup: Setup, values: dict[str, Any], observation: Observation, out: Path) -> Iterator[Finding]:
     robot = setup.rig.driven_robot
-    policy = load_policy(policy_url(values, setup.rig), robot, values["policy_config"] or None)
+    policy = load_rig_policy(policy_url(values, setup.rig), setup.rig, values["policy_config"])
     with contextlib.closing(policy):
         out.mkdir(parents=True, exist_ok=True)
         for name, picture in policy.translator.observation_to_policy(observation).images.items():

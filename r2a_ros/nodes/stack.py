@@ -16,6 +16,7 @@ from r2a_ros.method.store import Manifest, read_manifest
 from r2a_ros.nodes import network
 from r2a_ros.nodes.process import Process
 from r2a_ros.parameters import declarations, resolve
+from r2a_ros.policies.rigs import check_conventions
 from r2a_ros.policies.urls import PORTS, address, kind_of
 from r2a_ros.robot.rig import Rig, load_rig
 
@@ -90,7 +91,9 @@ def processes(given: Mapping[str, Any]) -> list[Process]:
         if name not in available:
             raise unknown("node", name, available)
     if "vla_node" in names or values["policy"]:
-        policy_url(values, rig)
+        url = policy_url(values, rig)
+        if "vla_node" in names:
+            check_conventions(url, rig, values["policy_config"], replaying=bool(values["bag"]))
     if any(stand_ins.values()) and values["command_rate_hz"] > rig.robot.fps:
         raise ConfigError(f"Simulated time steps at {rig.robot.fps:g} Hz. Keep command_rate_hz within that.")
 

@@ -15,7 +15,7 @@ from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.images import to_raw
 from r2a_ros.nodes.lifecycle import run_node
 from r2a_ros.nodes.stack import policy_url
-from r2a_ros.policies.loading import load_policy
+from r2a_ros.policies.loading import load_rig_policy
 from r2a_ros.policies.policy import Observation
 
 
@@ -28,7 +28,7 @@ class VlaNode(AnsweringNode):
     def configure(self, values: dict[str, Any]) -> None:
         super().configure(values)
         url = policy_url(values, self.setup.rig)
-        self._policy = load_policy(url, self.robot, values["policy_config"] or None)
+        self._policy = load_rig_policy(url, self.setup.rig, values["policy_config"], replaying=bool(values["bag"]))
         self.resources.callback(self._policy.close)
         self._period_s = 1 / (values["policy_rate_hz"] or self.setup.fps)
         self._aligner = Aligner.load(self.setup.model) if self.setup.model and values["align"] else None

@@ -29,6 +29,10 @@ def open_socket(host: str, port: int) -> socket.socket:
     return connection
 
 
+class ServerError(PolicyError):
+    """A server answered with an error. The exchange is complete, so its connection may be used again."""
+
+
 class Client(ABC):
     """One way of reaching a policy, in the policy's own conventions. It connects when first used.
 
@@ -122,7 +126,7 @@ class ManagedPolicy(Policy):
             try:
                 return self._run(partial(action, timeout_s), timeout_s)
             except Exception as error:
-                if remote:
+                if remote and not isinstance(error, ServerError):
                     # A late answer on the old connection must never be taken for the next one.
                     self._submit(self._client.close)
                 if isinstance(error, TimeoutError):

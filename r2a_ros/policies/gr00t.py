@@ -5,7 +5,7 @@ from typing import Any
 import zmq
 
 from r2a_ros.errors import PolicyError
-from r2a_ros.policies.client import CONNECT_TIMEOUT_S, Client
+from r2a_ros.policies.client import CONNECT_TIMEOUT_S, Client, ServerError
 from r2a_ros.policies.gr00t_messages import MARKERS, Layout
 from r2a_ros.policies.policy import Observation
 from r2a_ros.policies.translation import Translator
@@ -84,5 +84,5 @@ class Gr00tClient(Client):
             raise ConnectionError(f"the connection was lost, or the reply was over {MAX_REPLY_BYTES:,} bytes")
         reply = unpack(socket.recv(), self._encoding)[0]
         if isinstance(reply, dict) and "error" in reply:
-            raise PolicyError(str(reply["error"]))
+            raise ServerError(str(reply["error"]))
         return reply

@@ -9,6 +9,7 @@ import numpy as np
 from r2a_ros.arrays import Floats
 from r2a_ros.errors import PolicyError
 from r2a_ros.policies.policy import Observation
+from r2a_ros.policies.requests import check_image, missing_images, read_instruction
 from r2a_ros.policies.translation import Translator, numbers
 from r2a_ros.policies.wire import Encoding, field
 
@@ -70,25 +71,41 @@ class Layout:
             return {**arrays, self.language: [observation.instruction]}
         return {**nested, "language": {self.language: [[observation.instruction]]}}
 
-    def read_observations(self, message: Any) -> tuple[list[Observation], bool]:
+    def read_observations(self, message: Any, max_rows: int) -> tuple[list[Observation], bool]:
         """The observations of a batch, and whether its keys were flat."""
         if len({column for columns in self.state.values() for column in columns}) < self.state_size:
             raise PolicyError(
                 f"The state keys {list(self.state)} do not cover the model's state. "
                 "Set `groups` in the policy config, or train for a robot with only those columns."
             )
+        if not isinstance(message, dict):
+            raise PolicyError(f"The observation is a {type(message).__name__}. Send a map of names to values.")
         flat = "state" not in message
+        texts = field(message if flat else field(message, "language"), self.language)
+        rows = len(texts) if isinstance(texts, list) or (isinstance(texts, np.ndarray) and texts.ndim) else 0
+        if not 0 < rows <= max_rows:
+            raise PolicyError(f"{self.language} must be a list of 1 to {max_rows} instructions. Send one for each row.")
 
-        def batch(name: str, key: str) -> Any:
-            return field(message, f"{name}.{key}") if flat else field(field(message, name), key)
+        prefix = "video." if flat else ""
+        video = message if flat else message.get("video")
+        sent = (
+            {key: value for key, value in video.items() if key[: len(prefix)] == prefix}
+            if isinstance(video, dict)
+            else {}
+        )
+        if missing := [prefix + key for key in self.video if prefix + key not in sent]:
+            raise missing_images(missing, sent)
+        for key in self.video:
+            check_image(prefix + key, sent[prefix + key], (rows, "frames", "height", "width", 3))
+        groups = {key: field(message, f"state.{key}") if flat else field(message["state"], key) for key in self.state}
 
         observations = []
-        for index, text in enumerate(field(message if flat else field(message, "language"), self.language)):
+        for index, text in enumerate(texts):
             state = np.empty(self.state_size, np.float32)
             for key, columns in self.state.items():
-                state[columns] = numbers(f"state.{key}", batch("state", key)[index], 2, [len(columns)])[-1]
-            images = {key: batch("video", key)[index][-1] for key in self.video}
-            observations.append(Observation(state, images, str(text if flat else text[0])))
+                state[columns] = numbers(f"state.{key}", groups[key][index], 2, [len(columns)])[-1]
+            images = {key: sent[prefix + key][index, -1] for key in self.video}
+            observations.append(Observation(state, images, read_instruction(text)))
         return observations, flat
 
     def write_actions(self, chunks: Floats, flat: bool) -> dict[str, Floats]:

@@ -1,51 +1,28 @@
 """Runs a LeRobot checkpoint in this process, through the checkpoint's own pre- and post-processors."""
 
-import logging
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
 import torch
 
-from r2a_ros.errors import ConfigError, PolicyError
+from r2a_ros.errors import PolicyError
+from r2a_ros.policies.lerobot_checkpoint import load_checkpoint
 from r2a_ros.policies.policy import Observation
 
 _IMAGES = "observation.images."
+_PLACEHOLDER = "empty_camera_"
+"""LeRobot's name for the inputs that it adds to a VLA and never fills."""
 
 
 class LeRobotPolicy:
-    """A checkpoint folder or Hub id. With no `device` it takes CUDA if there is any."""
+    """A checkpoint folder or Hub id. With no `device` it takes CUDA if there is any.
 
-    def __init__(self, checkpoint: str, device: str | None) -> None:
-        try:
-            from lerobot.configs.policies import PreTrainedConfig
-            from lerobot.policies.factory import get_policy_class, make_pre_post_processors
-        except ImportError as error:
-            raise ConfigError(
-                f"Cannot import LeRobot ({error}). Run `pip install '.[lerobot]'` in the R2A folder."
-            ) from error
-        if checkpoint.startswith(("/", ".", "~")) or Path(checkpoint).exists():
-            checkpoint = str(Path(checkpoint).expanduser())
-            if not Path(checkpoint, "config.json").is_file():
-                raise ConfigError(f"{checkpoint} has no config.json. Give the `pretrained_model` folder.")
-        config = PreTrainedConfig.from_pretrained(checkpoint)
-        if config.n_obs_steps > 1:
-            raise ConfigError(
-                f"{checkpoint} takes {config.n_obs_steps} consecutive observations. "
-                "Use a policy that takes one, such as ACT, SmolVLA or pi0.5."
-            )
-        config.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        if hasattr(config, "pretrained_backbone_weights"):
-            # The checkpoint overwrites these, so there is no need to download and unpickle them.
-            config.pretrained_backbone_weights = None
-        self._policy = get_policy_class(config.type).from_pretrained(checkpoint, config=config)
-        self._before, self._after = make_pre_post_processors(
-            config,
-            pretrained_path=checkpoint,
-            preprocessor_overrides={"device_processor": {"device": config.device}},
-            postprocessor_overrides={"device_processor": {"device": "cpu"}},
-        )
-        self._config = config
-        self._warned = False
+    `masked_cameras` are image inputs that a VLA inherited from its base model, and was fine-tuned without.
+    """
+
+    def __init__(self, checkpoint: str, device: str | None, masked_cameras: Collection[str] = ()) -> None:
+        self._policy, self._before, self._after = load_checkpoint(checkpoint, device)
+        self._masked_cameras = masked_cameras
 
     @torch.inference_mode()
     def infer(self, observation: Observation) -> Any:
@@ -54,7 +31,7 @@ class LeRobotPolicy:
             _IMAGES + key: torch.tensor(image).permute(2, 0, 1)[None].contiguous() / 255
             for key, image in observation.images.items()
         }
-        state = torch.tensor(observation.state)[None]
+        state = torch.tensor(observation.state, dtype=torch.float32)[None]
         batch = self._before({**batch, "observation.state": state, "task": observation.instruction})
         self._check_images(batch, list(observation.images))
         return self._after(self._policy.predict_action_chunk(batch))[0].float().numpy()
@@ -64,15 +41,18 @@ class LeRobotPolicy:
             part.reset()
 
     def _check_images(self, batch: dict[str, Any], given: list[str]) -> None:
-        """The VLAs resize images and mask absent ones. ACT does neither, and takes any size in silence."""
-        features, rigid = self._config.image_features, self._config.type == "act"
-        if missing := [key.removeprefix(_IMAGES) for key in features if key not in batch]:
-            text = f"It takes the images {missing}, but got {given}. Set `cameras` in the policy config."
-            if rigid or len(missing) == len(features):
-                raise PolicyError(text)
-            if not self._warned:
-                logging.getLogger(__name__).warning("The LeRobot policy runs without some cameras. %s", text)
-                self._warned = True
+        """The VLAs resize images and mask absent ones in silence. ACT does neither, and takes any size in silence."""
+        features, rigid = self._policy.config.image_features, self._policy.config.type == "act"
+        absent = [key.removeprefix(_IMAGES) for key in features if key not in batch]
+        missing = [name for name in absent if not name.startswith(_PLACEHOLDER)]
+        text = f"It takes the images {missing}, but got {given}. Set `cameras` in the policy config."
+        if absent and (rigid or len(absent) == len(features)):
+            raise PolicyError(text)
+        if not set(missing) <= set(self._masked_cameras):
+            raise PolicyError(
+                f"{text} If it was fine-tuned without them, say so there instead (or with --masked-cameras, for "
+                f"its own server):\n    masked_cameras: [{', '.join(missing)}]"
+            )
         for key, feature in features.items() if rigid else ():
             if (size := list(batch[key].shape[-2:])) != (trained := list(feature.shape[-2:])):
                 raise PolicyError(

@@ -14,10 +14,12 @@ from r2a_ros.policies.client import Client, InProcess, ManagedPolicy
 from r2a_ros.policies.conventions import load_conventions
 from r2a_ros.policies.gr00t import Gr00tClient
 from r2a_ros.policies.openpi import OpenpiClient
+from r2a_ros.policies.rigs import check_conventions, rig_grippers
 from r2a_ros.policies.stablevla import StableVlaClient
 from r2a_ros.policies.translation import Translator
 from r2a_ros.policies.urls import STAND_INS, TOKEN_VARIABLE, address, kind_of, redact
 from r2a_ros.robot.description import Robot
+from r2a_ros.robot.rig import Rig
 
 
 def read_token(variable: str) -> str:
@@ -34,12 +36,22 @@ def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> Man
     `config` is a preset's name or a YAML file of conventions. Raises ConfigError, or PolicyError when a
     policy that runs in this process fails to load.
     """
-    url, kind = url.strip(), kind_of(url)
+    return _load(url, Translator(robot, load_conventions(kind_of(url), robot, config)))
+
+
+def load_rig_policy(url: str, rig: Rig, config: str | Path | None = None, replaying: bool = False) -> ManagedPolicy:
+    """As `load_policy`, in the rig's gripper ranges, once `check_conventions` has nothing to ask."""
+    check_conventions(url, rig, config, replaying)
+    robot = rig.driven_robot
+    return _load(url, Translator(robot, load_conventions(kind_of(url), robot, config), rig_grippers(rig)))
+
+
+def _load(url: str, translator: Translator) -> ManagedPolicy:
+    url, kind, conventions = url.strip(), kind_of(url), translator.conventions
     target, token = url.partition(":")[2], read_token(TOKEN_VARIABLE)
-    translator = Translator(robot, load_conventions(kind, robot, config))
     make: Callable[[], Client]
     if kind == "openpi":
-        make = partial(OpenpiClient, *address(url, kind), token, translator.conventions)
+        make = partial(OpenpiClient, *address(url, kind), token, conventions)
     elif kind == "gr00t":
         make = partial(Gr00tClient, *address(url, kind), token, translator)
     elif kind == "stablevla":
@@ -47,7 +59,7 @@ def load_policy(url: str, robot: Robot, config: str | Path | None = None) -> Man
     elif kind == "lerobot":
         from r2a_ros.policies.lerobot import LeRobotPolicy
 
-        make = partial(_in_process, LeRobotPolicy, target, translator.conventions.device)
+        make = partial(_in_process, LeRobotPolicy, target, conventions.device, conventions.masked_cameras)
     elif kind == "python":
         make = partial(_in_process, _factory(target))
     else:

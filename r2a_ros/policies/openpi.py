@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from websockets.exceptions import ConnectionClosed, InvalidMessage, InvalidStatu
 from websockets.sync.client import ClientConnection, connect
 
 from r2a_ros.errors import PolicyError
-from r2a_ros.policies.client import Client, open_socket
+from r2a_ros.policies.client import Client, ServerError, open_socket
 from r2a_ros.policies.conventions import Conventions
 from r2a_ros.policies.policy import Observation
+from r2a_ros.policies.requests import check_image, missing_images, read_instruction
 from r2a_ros.policies.wire import MAX_REPLY_BYTES, field, pack, unpack
 
 # websockets prints the Authorization header at debug level. Its failures reach us as exceptions anyway.
@@ -32,17 +34,33 @@ def write_request(observation: Observation, conventions: Conventions) -> dict[st
     }
 
 
-def read_request(request: Any, conventions: Conventions) -> Observation:
-    """The inverse of `write_request`. A request without a prompt has an empty instruction."""
-    state = field(request, conventions.state_key)
-    source = request.get(conventions.images_key, {}) if conventions.images_key else request
-    images = {
-        key: np.moveaxis(image, 0, -1) if conventions.channels_first else image
-        for key, image in dict(source).items()
-        if np.ndim(image) == 3
-    }
-    prompt = request.get("prompt") or ""
-    return Observation(state, images, prompt.decode() if isinstance(prompt, bytes) else str(prompt))
+def read_request(request: dict[Any, Any], conventions: Conventions, cameras: Collection[str] = ()) -> Observation:
+    """The inverse of `write_request`. A request without a prompt has an empty instruction.
+
+    An image under an unknown name is a spare one only if none of the robot's `cameras` is missing.
+    """
+    instruction, state = read_instruction(request.get("prompt")), field(request, conventions.state_key)
+    loose = {key: value for key, value in request.items() if key != conventions.state_key and _is_picture(value)}
+    sent = request.get(conventions.images_key, {}) if conventions.images_key else loose
+    if not isinstance(sent, dict):
+        raise PolicyError(f"{conventions.images_key!r} is a {type(sent).__name__}. Send a map of names to images.")
+    used = list(sent)
+    if conventions.cameras is not None:
+        used = [key for key in conventions.cameras.values() if key in sent]
+        misplaced = loose.keys() if conventions.images_key else ()
+        unknown = bool(misplaced) or len(used) < len(sent)
+        needed = {*conventions.required_cameras, *(cameras if unknown else ())}
+        if missing := [key for camera, key in conventions.cameras.items() if camera in needed and key not in sent]:
+            raise missing_images(missing, sent | {f"{key!s:.40} (at the top level)": loose[key] for key in misplaced})
+    shape = (3, "height", "width") if conventions.channels_first else ("height", "width", 3)
+    for key in used:
+        check_image(key, sent[key], shape, "Convert it, or check `channels_first` in the config.")
+    images = {key: np.moveaxis(sent[key], 0, -1) if conventions.channels_first else sent[key] for key in used}
+    return Observation(state, images, instruction)
+
+
+def _is_picture(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim >= (2 if value.dtype == np.uint8 else 3)
 
 
 class OpenpiClient(Client):
@@ -54,10 +72,22 @@ class OpenpiClient(Client):
         self._connection: ClientConnection | None = None
         self._closing = contextlib.ExitStack()
         self._metadata: dict[str, Any] = {}
+        self._after_error = False
 
     def infer(self, observation: Observation, timeout_s: float) -> Any:
         request = pack(write_request(observation, self._conventions), "openpi")
-        return field(_exchange(self._connect(timeout_s), request, timeout_s), "actions")
+        after_error, self._after_error = self._after_error, False
+        try:
+            return field(_exchange(self._connect(timeout_s), request, timeout_s), "actions")
+        except ServerError:
+            self._after_error = True
+            raise
+        except ConnectionError:
+            if not after_error:
+                raise
+        # openpi's own server hangs up after an error, while `r2a serve` keeps the connection and its episode.
+        self.close()
+        return self.infer(observation, timeout_s)
 
     def describe(self, timeout_s: float) -> dict[str, Any]:
         self._connect(timeout_s)
@@ -93,7 +123,11 @@ class OpenpiClient(Client):
                 raise PolicyError(f"{error}. Check the port and R2A_POLICY_TOKEN.") from None
             except (InvalidMessage, ConnectionClosed) as error:
                 raise ConnectionError(str(error)) from None
-            self._metadata = _exchange(self._connection, None, timeout_s)
+            try:
+                self._metadata = _exchange(self._connection, None, timeout_s)
+            except ServerError:
+                self.close()
+                raise
         return self._connection
 
 
@@ -105,5 +139,5 @@ def _exchange(connection: ClientConnection, request: bytes | None, timeout_s: fl
     except ConnectionClosed as error:
         raise ConnectionError(str(error)) from None
     if isinstance(reply, str):
-        raise PolicyError(reply)
+        raise ServerError(reply)
     return unpack(reply, "openpi")[0]

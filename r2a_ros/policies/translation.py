@@ -3,6 +3,7 @@
 Clients go from the robot's to the policy's and back. `r2a serve` runs the same steps in reverse.
 """
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,18 +12,24 @@ import PIL.Image
 
 from r2a_ros.arrays import Floats, Image
 from r2a_ros.errors import PolicyError
-from r2a_ros.policies.conventions import Conventions, Units
+from r2a_ros.policies.conventions import Conventions, Units, ask
 from r2a_ros.policies.policy import Observation
 from r2a_ros.robot.action_spaces import chunk_targets, native_chunk, to_states
 from r2a_ros.robot.description import Robot
+from r2a_ros.robot.gripper import GripperCalibration
 
 MAX_STEPS = 2000
 
 
 class Translator:
-    """Converts names, orders, units and action space. `state` and `action` are the policy's columns."""
+    """Converts names, orders, units and action space. `state` and `action` are the policy's columns.
 
-    def __init__(self, robot: Robot, conventions: Conventions) -> None:
+    `grippers` holds a rig's calibration of each gripper column. Without a rig, `robot_gripper` stands in.
+    """
+
+    def __init__(
+        self, robot: Robot, conventions: Conventions, grippers: Mapping[str, GripperCalibration] | None = None
+    ) -> None:
         self.robot, self.conventions = robot, conventions
         self.state = conventions.state or robot.state
         self.action = (conventions.action or robot.action) + robot.base
@@ -30,6 +37,10 @@ class Translator:
         self._action_index = np.array([(robot.action + robot.base).index(name) for name in self.action])
         self._state_units = _affine(self.state, conventions.state_units)
         self._action_units = _affine(self.action, conventions.action_units)
+        state_ranges, action_ranges = _gripper_ranges(robot, conventions, grippers)
+        self._state_units = _compose(_affine(self.state, state_ranges), self._state_units)
+        self._action_units = _compose(_affine(self.action, action_ranges), self._action_units)
+        self._converted_grippers = robot.action_index(action_ranges)
 
     def observation_to_policy(self, observation: Observation) -> Observation:
         """`observation` as the policy takes it, with images still (height, width, 3)."""
@@ -58,6 +69,8 @@ class Translator:
         width = chunk.shape[1]
         scale, offset = self._action_units[:, :width]
         native = ((chunk - offset) / scale)[:, np.argsort(self._action_index[:width])]
+        # A wider range than the robot's reaches past its stops, which means no more than closed or open.
+        native[:, self._converted_grippers] = native[:, self._converted_grippers].clip(0, 1)
         return chunk_targets(self.robot, np.asarray(state), native)
 
     def chunk_to_policy(self, targets: Floats, state: Floats) -> Floats:
@@ -112,11 +125,13 @@ class Translator:
 
 def numbers(name: str, value: Any, dimensions: int, widths: Sequence[int]) -> Floats:
     """`value` as finite float32, either a vector or steps of vectors, of one of the `widths`."""
+    if isinstance(value, str | bytes):
+        raise PolicyError(f"{name} must be an array of numbers, but is {_brief(value)}.")
     try:
         with np.errstate(over="ignore"):
             array = np.asarray(value).astype(np.float32, casting="same_kind")
     except (TypeError, ValueError, RuntimeError) as error:
-        raise PolicyError(f"{name} must be an array of numbers, but is {value!r:.200}.") from error
+        raise PolicyError(f"{name} must be an array of numbers, but is {_brief(value)}.") from error
     if array.ndim != dimensions or array.shape[-1] not in widths or not array.size:
         form = "({},)" if dimensions == 1 else "(steps, {})"
         shapes = " or ".join(form.format(width) for width in dict.fromkeys(widths))
@@ -128,6 +143,12 @@ def numbers(name: str, value: Any, dimensions: int, widths: Sequence[int]) -> Fl
     return array
 
 
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype} {value.shape}"
+    return f"{reprlib.repr(value[:100] if isinstance(value, bytes) else value):.200}"
+
+
 def _pixels(name: str, image: Any) -> Image:
     if getattr(image, "dtype", None) != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise PolicyError(
@@ -135,6 +156,34 @@ def _pixels(name: str, image: Any) -> Image:
             f"{np.shape(image)}. Convert it, or change `channels_first` in the policy config."
         )
     return np.asarray(image)
+
+
+def _gripper_ranges(
+    robot: Robot, conventions: Conventions, grippers: Mapping[str, GripperCalibration] | None
+) -> tuple[dict[str, Units], dict[str, Units]]:
+    """The robot's closed and open as the policy counts them: by finger travel in states, by motor angle in actions."""
+    policy = conventions.gripper
+    if not isinstance(policy, GripperCalibration):
+        return {}, {}
+    if grippers is None:
+        if conventions.robot_gripper is None:
+            raise ask(
+                "`gripper` gives the policy's range, but there is no rig here to give the robot's.",
+                "robot_gripper: interbotix  # or stanford: the calibration that the demonstrations were recorded with",
+            )
+        grippers = dict.fromkeys(robot.grippers, conventions.robot_gripper)
+    states, actions = {}, {}
+    for name, own in grippers.items():
+        if own != policy:
+            fingers = policy.state_from_finger(own.finger_m[0]), policy.state_from_finger(own.finger_m[1])
+            motors = policy.action_from_motor(own.motor_rad[0]), policy.action_from_motor(own.motor_rad[1])
+            states[name], actions[name] = Units(robot=(0, 1), policy=fingers), Units(robot=(0, 1), policy=motors)
+    return states, actions
+
+
+def _compose(first: Floats, second: Floats) -> Floats:
+    """The scale and offset of one conversion followed by another."""
+    return np.stack([first[0] * second[0], first[1] * second[0] + second[1]])
 
 
 def _affine(columns: Sequence[str], units: Mapping[str, Units]) -> Floats:

@@ -9,8 +9,8 @@ import zmq
 from r2a_ros.errors import PolicyError
 from r2a_ros.policies.gr00t import endpoint
 from r2a_ros.policies.gr00t_messages import MARKERS, Layout, modality_config
-from r2a_ros.policies.wire import field, pack, unpack
-from r2a_ros.serving.proxy import MAX_REQUEST_BYTES, MAX_ROBOTS, Proxy, report
+from r2a_ros.policies.wire import MAX_REQUEST_BYTES, field, pack, unpack_request
+from r2a_ros.serving.proxy import MAX_ROBOTS, Proxy
 
 DEFAULT_STEPS = 16
 
@@ -46,12 +46,12 @@ class Gr00tServer:
 
     def _reply(self, client: str, message: bytes) -> bytes:
         try:
-            request, encoding = unpack(message, "msgpack_numpy")
+            request, encoding = unpack_request(message, "msgpack_numpy")
             if not self._proxy.admits(request.get("api_token")):
                 return pack({"error": "Unauthorized: Invalid API token"}, encoding)
             return pack(self._dispatch(client, request), encoding)
         except Exception as error:
-            return pack({"error": report(client, error)}, "msgpack_numpy")
+            return pack({"error": self._proxy.report(client, error)}, "msgpack_numpy")
 
     def _dispatch(self, client: str, request: dict[str, Any]) -> Any:
         name = request.get("endpoint", "get_action")
@@ -66,6 +66,7 @@ class Gr00tServer:
             return {}
         if name == "ping":
             return {"status": "ok", "message": "r2a serve is running"}
+        name = name[:80] if isinstance(name, str) else type(name).__name__
         raise PolicyError(f"There is no endpoint {name!r}. Use get_action, get_modality_config, reset or ping.")
 
     def _config(self) -> dict[str, Any]:
@@ -75,9 +76,7 @@ class Gr00tServer:
     def _act(self, client: str, message: Any) -> dict[str, Any]:
         config, translator = self._config(), self._proxy.translator
         layout = Layout.read(config, translator)
-        observations, flat = layout.read_observations(message)
-        if len(observations) > MAX_ROBOTS:
-            raise PolicyError(f"The batch holds {len(observations)} observations. Send at most {MAX_ROBOTS}.")
+        observations, flat = layout.read_observations(message, MAX_ROBOTS)
         steps = len(config["action"]["delta_indices"])
         # A policy that gives no base columns leaves the base still.
         chunks = np.zeros((len(observations), steps, len(translator.action)), np.float32)

@@ -13,8 +13,8 @@ from websockets.sync.server import ServerConnection, serve
 
 from r2a_ros.errors import PolicyError
 from r2a_ros.policies.openpi import QUIET, read_request
-from r2a_ros.policies.wire import pack, unpack
-from r2a_ros.serving.proxy import MAX_REQUEST_BYTES, Proxy, report
+from r2a_ros.policies.wire import MAX_REQUEST_BYTES, pack, unpack_request
+from r2a_ros.serving.proxy import Proxy
 
 
 class OpenpiServer:
@@ -76,16 +76,18 @@ class OpenpiServer:
         except PolicyError as error:
             # The greeting cannot carry an error. The client gets it with its first request.
             metadata = {}
-            report(client, error)
+            self._proxy.report(client, error)
+        translator = self._proxy.translator
         connection.send(pack(metadata, "openpi"))
         for message in connection:
             started = time.monotonic()
             try:
-                request = unpack(message.encode() if isinstance(message, str) else message, "openpi")[0]
-                chunk = self._proxy.answer(client, read_request(request, self._proxy.translator.conventions))
+                request = unpack_request(message, "openpi")[0]
+                observation = read_request(request, translator.conventions, translator.robot.cameras)
+                chunk = self._proxy.answer(client, observation)
             except Exception as error:
-                connection.send(report(client, error))
-                connection.close(CloseCode.INTERNAL_ERROR, "The previous frame holds the error.")
-                return
+                # Upstream hangs up here. A new connection would be a new episode, in the middle of a task.
+                connection.send(self._proxy.report(client, error))
+                continue
             timing = {"infer_ms": (time.monotonic() - started) * 1000}
             connection.send(pack({"actions": chunk, "server_timing": timing}, "openpi"))

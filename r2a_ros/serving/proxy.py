@@ -4,18 +4,18 @@ import dataclasses
 import hmac
 import logging
 import threading
+import traceback
 from typing import Any
 
 from r2a_ros.arrays import Floats
 from r2a_ros.errors import ConfigError, PolicyError, R2AError
 from r2a_ros.method.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
-from r2a_ros.policies.client import ManagedPolicy
+from r2a_ros.policies.client import MAX_ERROR_CHARACTERS, ManagedPolicy
 from r2a_ros.policies.policy import Observation
 from r2a_ros.policies.translation import Translator
 from r2a_ros.serving.session import Session, SessionSettings
 
-MAX_REQUEST_BYTES = 256_000_000
 MAX_ROBOTS = 256
 """Beyond this many, the robot that has been silent longest is forgotten."""
 
@@ -45,10 +45,11 @@ class Proxy:
         self.corrector.warm_up()
         self._sessions: dict[tuple[str, int], Session] = {}
         self._lock = threading.Lock()
+        self._reported = ""
 
     def admits(self, token: object) -> bool:
         """Whether a client that presents `token` may be served."""
-        return not self.token or hmac.compare_digest(str(token).encode(), self.token.encode())
+        return not self.token or (isinstance(token, str) and hmac.compare_digest(token.encode(), self.token.encode()))
 
     def describe(self) -> dict[str, Any]:
         """What the policy's server says about itself, if that is of use to the clients."""
@@ -73,6 +74,7 @@ class Proxy:
             if len(self._sessions) > MAX_ROBOTS:
                 del self._sessions[next(iter(self._sessions))]
             targets = session.answer(dataclasses.replace(observation, instruction=instruction))
+        self._reported = ""
         return self.translator.chunk_to_policy(targets, observation.state)
 
     def forget(self, client: str) -> None:
@@ -80,10 +82,15 @@ class Proxy:
         with self._lock:
             self._sessions = {key: session for key, session in self._sessions.items() if key[0] != client}
 
-
-def report(client: str, error: Exception) -> str:
-    """Logs a failed request, and gives the text for the client."""
-    known = isinstance(error, R2AError)
-    text = str(error) if known else f"The request could not be served ({error!r}). Check its form."
-    _log.error("%s: %s", client, text, exc_info=None if known else error)
-    return f"r2a serve: {text}"
+    def report(self, client: str, error: Exception) -> str:
+        """Gives the client a short text for a failed request, and logs it unless the last request failed likewise."""
+        text, trace = str(error), ""
+        if not isinstance(error, R2AError):
+            text = f"The request could not be served ({type(error).__name__}: {text:.200}). Check its form."
+            trace = "\n" + "".join(traceback.format_tb(error.__traceback__))
+        if len(text) > MAX_ERROR_CHARACTERS:
+            text = f"{text[: MAX_ERROR_CHARACTERS // 2]} ... {text[-MAX_ERROR_CHARACTERS // 2 :]}"
+        if self._reported != text:
+            self._reported = text
+            _log.error("%s: %s%s", client, text, trace)
+        return f"r2a serve: {text}"

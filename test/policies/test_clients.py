@@ -102,6 +102,19 @@ def test_the_servers_error_is_shown_and_the_token_is_not(server, load, observati
 
 
 @only("openpi", "stablevla")
+def test_the_call_after_a_servers_error_works_whether_or_not_it_hung_up(server, load, observation):
+    def fail(_):
+        raise RuntimeError("busy")
+
+    policy, healthy = load(server.url), server.answer
+    server.answer = fail
+    for _ in range(2):
+        with pytest.raises(PolicyError, match="busy"):
+            policy.infer(observation)
+    server.answer = healthy
+    assert policy.infer(observation).shape == (5, 14)
+
+
 def test_proxies_in_the_environment_are_ignored(server, load, observation, monkeypatch):
     proxy = type(server)().start()
     for name in ("http_proxy", "https_proxy", "ws_proxy", "all_proxy"):

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import types
 
 import msgpack
@@ -102,6 +103,40 @@ def ask(stack):
     return ask
 
 
+@pytest.fixture
+def send(stack, serve, ask):
+    """Makes a function that sends raw bytes to one server, and gives the error text or else None."""
+
+    def send(protocol):
+        port = serve(protocol).port
+        if protocol == "gr00t":
+            return lambda message: reply["error"] if isinstance(reply := ask(port, message)[0], dict) else None
+        sock = socket.create_connection(("127.0.0.1", port))
+        link = stack.enter_context(connect("ws://x", sock=sock, max_size=None, compression=None))
+        link.recv()
+
+        def exchange(message):
+            link.send(message)
+            return reply if isinstance(reply := link.recv(60), str) else None
+
+        return exchange
+
+    return send
+
+
+def request_for(protocol, start, edit=lambda images: None, prompt=None):
+    """A request as upstream's clients write it, after `edit` has changed its images."""
+    prompt = prompt or start.instruction
+    if protocol == "openpi":
+        edit(images := {name: np.moveaxis(image, -1, 0) for name, image in start.images.items()})
+        return pack({"state": start.state, "images": images, "prompt": prompt}, "openpi")
+    edit(images := {name: image[None, None] for name, image in start.images.items()})
+    keys = ["left_arm", "left_gripper", "right_arm", "right_gripper"]
+    state = dict(zip(keys, np.split(start.state[None, None], [6, 7, 13], 2), strict=True))
+    observation = {"video": images, "state": state, "language": {LANGUAGE_KEY: [[prompt]]}}
+    return pack({"endpoint": "get_action", "data": {"observation": observation}}, "msgpack_numpy")
+
+
 def episode(policy, observation):
     """Yields chunks while an ideal arm executes eight steps of each."""
     while True:
@@ -156,6 +191,63 @@ def test_the_policys_error_reaches_the_client_and_the_server_carries_on(protocol
         client.infer(start)
     own.infer = drift
     assert client.infer(start)[0, :14] == pytest.approx(start.state, abs=0.1)
+
+
+@both
+def test_a_policy_error_does_not_end_the_episode(protocol, serve, load, own, start, caplog):
+    caplog.set_level("INFO", "r2a_ros.serving")
+    client = load(serve(protocol).url)
+    moved = dataclasses.replace(start, state=client.infer(start)[7, :14])
+    own.infer = lambda _: 1 / 0
+    with pytest.raises(PolicyError, match="ZeroDivisionError"):
+        client.infer(moved)
+    own.infer = drift
+    client.infer(moved)
+    assert caplog.text.count("new episode") == 1
+
+
+@both
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("camera_low", lambda image: image),
+        ("cam_low", lambda image: image.take(0, image.shape.index(3))),
+        ("cam_low", lambda image: image.take([0], image.shape.index(3))),
+        ("cam_low", lambda image: image[None]),
+    ],
+    ids=["renamed", "grey", "one channel", "batch axis"],
+)
+def test_a_wrong_camera_is_refused_with_its_name_and_shape_as_sent(protocol, name, change, send, start):
+    sent = {}
+
+    def edit(images):
+        images[name] = sent[name] = change(images.pop("cam_low"))
+
+    error = send(protocol)(request_for(protocol, start, edit))
+    assert error and name in error and str(sent[name].shape) in error
+
+
+@both
+def test_a_spare_camera_beside_the_expected_ones_is_ignored(protocol, send, start):
+    request = request_for(protocol, start, lambda images: images.update(depth=np.ones((48, 64), np.uint16)))
+    assert send(protocol)(request) is None
+
+
+@both
+@pytest.mark.parametrize("flood", ["prompt", "bytes", "values", "key"])
+def test_a_flood_gets_a_quick_short_refusal_and_the_next_request_is_served(protocol, flood, send, start, caplog):
+    message = {
+        "prompt": lambda: request_for(protocol, start, prompt="go on " * 1_700_000),
+        "bytes": lambda: bytes(20_000_000),
+        "values": lambda: msgpack.packb({"state": [[{}] * 5000] * 4000}),
+        "key": lambda: msgpack.packb({"endpoint": "x" * 10_000_000, "y" * 10_000_000: 0}),
+    }[flood]()
+    exchange, began = send(protocol), time.process_time()
+    errors = [exchange(message) for _ in range(2)]
+    assert time.process_time() - began < 2
+    assert all(error and len(error) < 500 for error in errors)
+    assert len(caplog.records) == 1 and len(caplog.text) < 1000
+    assert exchange(request_for(protocol, start)) is None
 
 
 @both
