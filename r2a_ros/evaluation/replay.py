@@ -33,7 +33,7 @@ from r2a_ros.method.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.method.store import Manifest, Model, read_model, read_version
 from r2a_ros.parameters import declarations
-from r2a_ros.policies.loading import load_policy
+from r2a_ros.policies.loading import load_rig_policy
 from r2a_ros.policies.policy import Observation, Policy
 
 
@@ -57,8 +57,14 @@ def replay(
         manifest, loaded = read_model(model) if model else _recorded_model(configuration)
         manifest.require_robot(robot)
     with contextlib.ExitStack() as stack:
-        other = stack.enter_context(contextlib.closing(load_policy(policy, robot, policy_config))) if policy else None
-        corrector = Corrector(loaded, robot) if loaded else None
+        other = (
+            stack.enter_context(
+                contextlib.closing(load_rig_policy(policy, configuration.rig, policy_config, replaying=True))
+            )
+            if policy
+            else None
+        )
+        corrector = Corrector(loaded, robot, float(configuration.parameters.get("max_gate", 1))) if loaded else None
         aligner = Aligner(loaded) if loaded and policy and configuration.parameters["align"] else None
         return _Replay(recording, configuration, corrector, aligner, other, tolerance).run()
 

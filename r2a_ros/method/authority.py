@@ -59,10 +59,11 @@ class Authority:
     def limit(self, chunk: Floats, command: Floats, correction: Floats) -> Floats:
         """The part of `correction` that may be added to `chunk`, given the last `command`.
 
-        Beyond the allowance, it may only hold the policy back towards that command. It makes no joint faster than
-        both the policy and the demonstrations. Each value keeps its sign and does not grow.
+        Beyond the allowance, it may only hold a moving arm back towards that command. It makes no joint faster
+        than both the policy and the demonstrations. Each value keeps its sign and does not grow.
         """
-        allowance, back = self.allowance(chunk), command - chunk[0]
+        allowance = self.allowance(chunk)
+        back = np.minimum(np.maximum(command - chunk[0], -allowance[-1]), allowance[-1])
         lowest, highest = np.minimum(back, 0) - allowance, np.maximum(back, 0) + allowance
         correction = np.minimum(np.maximum(np.where(np.isfinite(correction), correction, 0), lowest), highest)
         velocity = chunk[1:] - chunk[:-1]

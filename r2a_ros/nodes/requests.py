@@ -19,8 +19,7 @@ from r2a_ros.errors import ConfigError, R2AError, RobotError
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.parameters import resolve
-
-MAX_INSTRUCTION_LENGTH = 2000
+from r2a_ros.policies.requests import MAX_INSTRUCTION_LENGTH
 
 Start = Callable[[Goal, str, Mode, float, bool], Episode]
 

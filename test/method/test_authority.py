@@ -83,14 +83,16 @@ def test_any_correction_of_any_chunks_is_bounded_by_the_policys_own_motion(wild,
 def test_a_policy_that_stands_still_is_never_walked_anywhere(wild, shown, seed, length, jitter, relative, driving):
     rng = np.random.default_rng(seed)
     corrector = wild(rng)
-    alone = helped = start = shown[0].actions[rng.integers(200)].astype(float)
+    helped = start = shown[0].actions[rng.integers(200)].astype(float)
+    nudged = 0
     for _ in range(20):
         noise, played = rng.normal(0, jitter, (length, 14)), rng.integers(length)
         chunk = np.pad((helped if relative else start) + noise, ((0, 0), (0, 2 * driving)), constant_values=0.3)
         corrector.observe(helped, helped)
         actions = corrector.correct(chunk).actions[:, :14]
-        assert np.abs(actions - (alone if relative else start) - noise).max() < 0.15 + 10 * jitter * relative
-        alone, helped = alone + noise[played], actions[played]
+        nudged += np.abs(actions - chunk[:, :14]).max()
+        helped = actions[played]
+    assert nudged < 0.15
 
 
 def test_a_moving_policy_is_redirected_up_to_the_cap(shipped, shown):

@@ -28,7 +28,8 @@ def stack(shared):
     behave(stack, "well")
     stack.sees.status()
     stack.r2a("scene")
-    stack.r2a("robot", "reset")
+    if stack.sees.status()["phase"] == "fault":
+        stack.r2a("robot", "reset")
     stack.sees.status(obstacle="")
     return stack
 
@@ -58,8 +59,9 @@ class Travel:
 
 def lift_the_banana_and_stop(stack, wait):
     behave(stack, "lift")
+    (stack.folder / "lifted").unlink(missing_ok=True)
     run, right = stack.start_r2a("run", BANANA, "--mode", "off", "--timeout", "60"), stack.sees.heard["right_joints"]
-    wait(lambda: right[-1]["left_finger"] < 0.04 and right[-1]["shoulder"] < -0.45, "the lift")
+    wait((stack.folder / "lifted").exists, "the lift")
     stack.r2a("robot", "stop")
     stack.finish(run, status=1)
     behave(stack, "well")
@@ -154,13 +156,9 @@ def test_a_bridge_that_stands_still_names_itself(stack, wait):
     assert "bridge_stalled: The bridge itself" in stack.finish(run, status=1)
 
 
-def test_a_task_that_is_already_done_is_refused(stack):
+def test_a_task_that_is_already_done_is_refused_and_another_instruction_is_never_done(stack):
     assert stack.r2a("run", BANANA).startswith("done")
     assert "refused: That is already done" in stack.r2a("run", BANANA, status=1)
-
-
-def test_an_instruction_that_is_not_the_task_is_never_done(stack):
-    assert stack.r2a("run", BANANA).startswith("done")
     assert stack.r2a("run", "do not touch the banana", "--mode", "off", "--timeout", "1").startswith("time_limit")
 
 
