@@ -42,7 +42,7 @@ def measure(corrector):
     print(f"{len(corrector.graph):,} nodes and {Sway.length} steps: `correct` takes {alone:.1f} ms")
     for protocol, kind, size in (("openpi", OpenpiServer, (224, 224)), ("gr00t", Gr00tServer, (480, 640))):
         translator = Translator(robot, load_conventions(protocol, robot))
-        settings = SessionSettings(np.ones(len(robot.joints)), STEPS)
+        settings = SessionSettings(np.outer([0, 1], np.ones(len(robot.state))), STEPS)
         server = kind(
             Proxy(load_policy("python:__main__:Sway", robot), corrector, translator, settings), "127.0.0.1", 0
         )

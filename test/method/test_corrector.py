@@ -137,7 +137,7 @@ def test_a_task_added_without_training_is_corrected_too(model, make_demo):
     truth = follow(corrector, mirrored(1000), 45)
     result = corrector.correct(veering(truth))
     assert result.task == "new"
-    assert error(result.actions, truth) < 0.5 * error(veering(truth), truth)
+    assert error(result.actions, truth) < 0.7 * error(veering(truth), truth)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from r2a_ros.robot.description import load_robot
 from r2a_ros.robot.planning import plan_path
 from r2a_ros.serving.session import Session, SessionSettings
 
-ROBOT = load_robot("robotwin")
+ROBOT = load_robot("robotwin").model_copy(update={"base": ("forward", "turn")})
 HOME, AWAY = np.zeros(14), np.array([1.0, -0.5, 0, 0, 0, 0, 0] * 2)
 
 
