@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>r2a_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Retrieve to Act: corrects a frozen VLA policy from its own demonstrations.</description>
   <maintainer email="maintainers@r2a.example">R2A maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -31,7 +31,7 @@ def shared(*folders: str) -> list[tuple[str, list[str]]]:
 
 setup(
     name="r2a_ros",
-    version="0.1.0",
+    version="0.2.0",
     description="Retrieve to Act for ROS 2: corrects a frozen VLA policy from its own demonstrations",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -76,7 +76,6 @@ setup(
             "mypy==2.5.0",
             "pip>=22.3",
             "pytest",
-            "pytest-rerunfailures>=16.7",
             "pytest-timeout",
             "ruff==0.17.8",
             "setuptools>=70.1",
@@ -87,9 +86,10 @@ setup(
     entry_points={
         "console_scripts": [
             "r2a = r2a_ros.cli.main:main",
+            "bridge_node = r2a_ros.nodes.bridge.node:main",
             *(
                 f"{name}_node = r2a_ros.nodes.{name}:main"
-                for name in ("vla", "rectifier", "retriever", "bridge", "sim", "player")
+                for name in ("vla", "rectifier", "retriever", "sim", "player")
             ),
         ]
     },

@@ -10,8 +10,10 @@ import numpy as np
 from correction import LENGTH, displaced
 
 from r2a_ros import Corrector
-from r2a_ros.method import guide, search
-from r2a_ros.method.store import read_model
+from r2a_ros.method.components import Components
+from r2a_ros.method.retrieval import model as guide
+from r2a_ros.method.retrieval import search
+from r2a_ros.method.store.folder import read_model
 
 SHARE = 0.3
 """The share of queries that are compared. A whole-graph pass is slow, and this spreads them over more episodes."""
@@ -23,7 +25,7 @@ def main():
     parser.add_argument("--queries", type=int, default=200)
     args = parser.parse_args()
     model, rng = read_model(args.model)[1], np.random.default_rng(0)
-    corrector, call = Corrector(model), guide.Guide.__call__
+    corrector, call = Corrector(Components(model)), guide.RetrievalModel.__call__
     kept, apart = [], []
 
     def both(self, query):
@@ -33,11 +35,11 @@ def main():
         with mock.patch.object(search, "_seed", lambda graph, *_: np.arange(len(graph))[None]):
             whole = call(self, query)
         kept.append(whole.weights[np.isin(whole.nodes, search.find_candidates(self.graph, query).nodes)].sum())
-        gap = (whole.reference - bounded.reference).reshape(LENGTH, -1) * self.graph.coordinates.unit
+        gap = (whole.reference - bounded.reference).reshape(LENGTH, -1) * self.graph.normalizer.unit
         apart.append(np.linalg.norm(gap, axis=1).mean())
         return bounded
 
-    with mock.patch.object(guide.Guide, "__call__", both):
+    with mock.patch.object(guide.RetrievalModel, "__call__", both):
         while len(kept) < args.queries:
             demo = displaced(model, model.demonstrations[rng.integers(len(model.demonstrations))], rng)
             corrector.reset(demo.instruction)

@@ -19,9 +19,9 @@ import h5py
 import numpy as np
 
 from r2a_ros.config import share_path
-from r2a_ros.demos.bag_versions import typestore
-from r2a_ros.demos.bags import Bag
-from r2a_ros.evaluation.bag_writer import BagWriter
+from r2a_ros.recording.bag import Bag
+from r2a_ros.recording.versions import typestore
+from r2a_ros.recording.writer import BagWriter
 
 EPISODES, RUNS, TRIALS = (5, 50, 500), (1, 10, 100), (1, 6, 60)
 RUN = Path(__file__).parents[1] / "test" / "data" / "run"

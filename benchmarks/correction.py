@@ -17,8 +17,9 @@ from dataclasses import replace
 import numpy as np
 
 from r2a_ros import Corrector
-from r2a_ros.method.graph import NODE_S
-from r2a_ros.method.store import read_model
+from r2a_ros.method.components import Components
+from r2a_ros.method.retrieval.graph import NODE_S
+from r2a_ros.method.store.folder import read_model
 
 LENGTH = 50
 BASELINE_WIDTH = 392
@@ -86,12 +87,12 @@ def time_build(model, count, rng):
     """The seconds to build the graph of `count` demonstrations."""
     sources = itertools.islice(itertools.cycle(model.demonstrations), count)
     large = replace(model, demonstrations=[displaced(model, demo, rng) for demo in sources])
-    return min(milliseconds(getattr, Corrector(large), "graph") for _ in range(2)) / 1000
+    return min(milliseconds(getattr, Components(large), "retrieval") for _ in range(2)) / 1000
 
 
 def time_rectifier(model, rng):
     """The time to sample and plan from starts that are displaced by 1.5 units."""
-    corrector, times = Corrector(model), []
+    corrector, times = Corrector(Components(model)), []
     corrector.warm_up(retriever=False)
     joints = model.robot.state_index(model.robot.joints)
     for index in rng.integers(len(model.demonstrations), size=30):
@@ -109,13 +110,13 @@ def main():
     parser.add_argument("--nodes", type=int, nargs="+", default=[28_000, 280_000])
     args = parser.parse_args()
     model, rng = read_model(args.model)[1], np.random.default_rng(0)
-    Corrector(model).warm_up()
+    Corrector(Components(model)).warm_up()
 
     print("    nodes  demonstrations  build s  p50 ms  p99 ms  baseline ms  p50/baseline  p50/first")
     first = None
     for nodes in args.nodes:
         large = grown(model, nodes, rng)
-        corrector = Corrector(large)
+        corrector = Corrector(Components(large))
         build_s = milliseconds(corrector.warm_up, True, False) / 1000
         ours, firsts, brute_force = time_in_turns(corrector, first, model, nodes, rng)
         (p50, p99), baseline = np.percentile(ours, [50, 99]), np.median(brute_force)

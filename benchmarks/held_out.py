@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from r2a_ros import Corrector
-from r2a_ros.demos.loading import load_demonstrations
-from r2a_ros.method.store import write_model
+from r2a_ros.datasets.loading import load_demonstrations
+from r2a_ros.method.store.folder import write_model
 from r2a_ros.robot.description import load_robot
 from r2a_ros.training.train import train
 

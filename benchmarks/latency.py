@@ -11,17 +11,17 @@ import argparse
 import numpy as np
 from tqdm import tqdm
 
-from r2a_ros.control.settings import control_settings
-from r2a_ros.control.timeline import BLEND_S
+from r2a_ros.control.interpolator import BLEND_S
 from r2a_ros.evaluation.episode import EpisodeRunner, Trace
 from r2a_ros.evaluation.trials import plan_trials
+from r2a_ros.parameters import ControlSettings
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation
 from r2a_ros.sim.simulation import Simulation
 
 DELAYS_S = (0.0, 0.03, 0.14, 0.4)
 BLOCKING_STEPS = 25
-SETTINGS = control_settings()
+SETTINGS = ControlSettings()
 
 
 def run_overlapped(simulation, policy, trial):

@@ -19,15 +19,15 @@ import yaml
 from sensor_msgs.msg import Image, JointState
 
 from r2a_ros.config import read_yaml, share_path
-from r2a_ros.control.messages import Phase
-from r2a_ros.method.store import read_model
-from r2a_ros.nodes import network
-from r2a_ros.nodes.client import connect
+from r2a_ros.launcher import network
+from r2a_ros.launcher.process import Process
+from r2a_ros.launcher.stack import processes
+from r2a_ros.launcher.supervisor import supervise
+from r2a_ros.messages import Phase
+from r2a_ros.method.store.folder import read_model
+from r2a_ros.nodes.clients.stack import connect
+from r2a_ros.nodes.drivers.sensors import FINGER, MOTOR, joint_names, joints_topic
 from r2a_ros.nodes.images import to_raw
-from r2a_ros.nodes.process import Process
-from r2a_ros.nodes.sensors import FINGER, MOTOR, joint_names, joints_topic
-from r2a_ros.nodes.stack import processes
-from r2a_ros.nodes.supervisor import supervise
 from r2a_ros.robot.rig import load_rig
 
 MODEL = share_path("models", "aloha_sim")

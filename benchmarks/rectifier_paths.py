@@ -12,9 +12,9 @@ from tqdm import tqdm
 from r2a_ros import Corrector
 from r2a_ros.config import share_path
 from r2a_ros.control.controller import Controller
-from r2a_ros.control.messages import Chunk, Goal, Mode, Reason, Source
-from r2a_ros.control.settings import control_settings
 from r2a_ros.errors import PlanningError
+from r2a_ros.messages import Chunk, Goal, Mode, Reason, Source
+from r2a_ros.parameters import ControlSettings
 from r2a_ros.robot.kinematics import joint_values
 from r2a_ros.sim.simulation import Simulation
 from r2a_ros.sim.tasks import TASKS
@@ -41,7 +41,7 @@ def trial(simulation: Simulation, corrector: Corrector, seed: int) -> tuple[str,
         return "refused", [], time.process_time() - began
     planning_s = time.process_time() - began
 
-    controller, episode, contacts, now = Controller(robot, control_settings(), robot.fps), None, [], 0.0
+    controller, episode, contacts, now = Controller(robot, ControlSettings(), robot.fps), None, [], 0.0
     while not (episode and episode.hold):
         for arm in robot.arms:
             controller.watchdog.on_joints(arm.name, simulation.state[robot.state_index(arm.joints + arm.grippers)], now)

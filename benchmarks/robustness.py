@@ -16,20 +16,20 @@ from scipy.stats import binomtest
 
 from r2a_ros.cli.main import main as r2a
 from r2a_ros.config import share_path
-from r2a_ros.demos.loading import load_demonstrations
+from r2a_ros.datasets.loading import load_demonstrations
 from r2a_ros.evaluation.summary import gain, markdown, read_outcomes, share, summarize
 from r2a_ros.evaluation.trials import ABLATIONS, METHODS, Outcome
-from r2a_ros.method.store import read_model, write_model
+from r2a_ros.method.store.folder import read_model, write_model
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.urls import STAND_INS
 from r2a_ros.sim.shifts import SHIFTS
-from r2a_ros.training.fitting import Recipe
+from r2a_ros.training.fitting import TrainingConfig
 from r2a_ros.training.replay import replay
 from r2a_ros.training.train import train
 
 SEED, EPISODES, ABLATED_EPISODES = 30_000, 105, 60
 """Multiples of 15, so that every task meets every strength equally often."""
-RETRAINED = {"no_gnn": Recipe(messages=False), "no_ranking": Recipe(ranking=False)}
+RETRAINED = {"no_gnn": TrainingConfig(messages=False), "no_ranking": TrainingConfig(ranking=False)}
 COLOURS = ("#999999", "#c5c5c5", "#e69f00", "#56b4e9", "#009e73")
 
 
@@ -43,21 +43,21 @@ def evaluate(
     return read_outcomes(path)
 
 
-def retrain(folder: Path, recipe: Recipe) -> None:
-    """The shipped model, with its networks trained by another recipe."""
+def retrain(folder: Path, config: TrainingConfig) -> None:
+    """The shipped model, with its networks trained by another config."""
     shipped = read_model(share_path("models", "aloha_sim"))[1]
     demonstrations = load_demonstrations([share_path("runs", "first_100")], shipped.robot).demonstrations
     proposals = replay(load_policy("demo", shipped.robot), "demo None", shipped.robot, demonstrations)
-    model = train(shipped.robot, demonstrations, proposals, recipe=recipe)[0]
+    model = train(shipped.robot, demonstrations, proposals, config=config)[0]
     write_model(folder, replace(model, weights=shipped.weights | model.weights))
 
 
 def ablate(folder: Path, default: list[Outcome]) -> str:
     """Each ablation beside `r2a`, with the first stand-in."""
     outcomes = evaluate(folder / "ablations.json", ABLATED_EPISODES, SHIFTS[1:], ABLATIONS)
-    for name, recipe in RETRAINED.items():
+    for name, config in RETRAINED.items():
         if not (folder / name).exists():
-            retrain(folder / name, recipe)
+            retrain(folder / name, config)
         own = evaluate(folder / f"{name}.json", ABLATED_EPISODES, SHIFTS[1:], ("r2a",), "--model", str(folder / name))
         outcomes += [replace(each, trial=replace(each.trial, method=name)) for each in own]
     outcomes += [each for each in default if each.trial.seed < SEED + ABLATED_EPISODES and each.trial.shift != "none"]

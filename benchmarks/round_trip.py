@@ -17,11 +17,13 @@ from rclpy.executors import SingleThreadedExecutor
 
 from r2a_msgs.msg import ActionChunk, History
 from r2a_ros import Corrector
-from r2a_ros.control.messages import Source
-from r2a_ros.method.store import read_model
-from r2a_ros.nodes import network, topics
+from r2a_ros.launcher import network
+from r2a_ros.launcher.stack import processes
+from r2a_ros.messages import Source
+from r2a_ros.method.components import Components
+from r2a_ros.method.store.folder import read_model
+from r2a_ros.nodes import topics
 from r2a_ros.nodes.conversions import to_field, to_stamp
-from r2a_ros.nodes.stack import processes
 
 STEPS, LENGTH = 25, 50
 POLICY_S = 0.03
@@ -74,7 +76,7 @@ def main():
     args = parser.parse_args()
     with running([*processes({"nodes": "retriever_node"}), program("echo", __file__, "echo")]) as (_, client):
         model = read_model(MODEL)[1]
-        corrector, names, times = Corrector(model), model.robot.action, []
+        corrector, names, times = Corrector(Components(model)), model.robot.action, []
         corrector.warm_up(rectifier=False)
         node, executor = rclpy.create_node("asker"), SingleThreadedExecutor()
         executor.add_node(node)

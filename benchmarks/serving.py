@@ -12,8 +12,9 @@ import numpy as np
 from correction import grown, milliseconds
 
 from r2a_ros.config import share_path
+from r2a_ros.method.components import Components
 from r2a_ros.method.corrector import Corrector
-from r2a_ros.method.store import read_model
+from r2a_ros.method.store.folder import read_model
 from r2a_ros.policies.conventions import load_conventions
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation
@@ -39,7 +40,9 @@ def measure(corrector):
     corrector.observe(start := corrector.starts[0])
     chunks = (Sway().infer(Observation(start, {}, instruction)) for _ in range(CALLS))
     alone = np.median([milliseconds(corrector.correct, chunk) for chunk in chunks])
-    print(f"{len(corrector.graph):,} nodes and {Sway.length} steps: `correct` takes {alone:.1f} ms")
+    print(
+        f"{len(corrector.components.retrieval.graph):,} nodes and {Sway.length} steps: `correct` takes {alone:.1f} ms"
+    )
     for protocol, kind, size in (("openpi", OpenpiServer, (224, 224)), ("gr00t", Gr00tServer, (480, 640))):
         translator = Translator(robot, load_conventions(protocol, robot))
         settings = SessionSettings(np.outer([0, 1], np.ones(len(robot.state))), STEPS)
@@ -61,10 +64,10 @@ def measure(corrector):
 
 def main():
     model = read_model(share_path("models", "aloha_sim"))[1]
-    usual = Corrector(model)
+    usual = Corrector(Components(model))
     measure(usual)
     Sway.length *= 10
-    measure(Corrector(grown(model, 10 * len(usual.graph), np.random.default_rng(0))))
+    measure(Corrector(Components(grown(model, 10 * len(usual.components.retrieval.graph), np.random.default_rng(0)))))
 
 
 if __name__ == "__main__":

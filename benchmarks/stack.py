@@ -10,7 +10,7 @@ from pathlib import Path
 from playback import cpu_seconds, megabytes, running
 
 from r2a_ros.evaluation.replay import replay
-from r2a_ros.nodes.stack import processes
+from r2a_ros.launcher.stack import processes
 from r2a_ros.sim.tasks import TASKS
 
 

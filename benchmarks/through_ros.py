@@ -7,10 +7,10 @@ import tempfile
 from tqdm import tqdm
 
 from r2a_ros.evaluation.trials import plan_trials
-from r2a_ros.nodes import network
-from r2a_ros.nodes.client import connect
-from r2a_ros.nodes.stack import processes
-from r2a_ros.nodes.supervisor import supervise
+from r2a_ros.launcher import network
+from r2a_ros.launcher.stack import processes
+from r2a_ros.launcher.supervisor import supervise
+from r2a_ros.nodes.clients.stack import connect
 
 
 def main():

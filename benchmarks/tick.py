@@ -21,13 +21,14 @@ import rclpy
 from playback import episodes, megabytes, played_stack, program, running
 from sensor_msgs.msg import Image
 
-from r2a_ros.control.settings import control_settings
-from r2a_ros.nodes import bridge, network
+from r2a_ros.launcher import network
+from r2a_ros.nodes.bridge import node as bridge
 from r2a_ros.nodes.lifecycle import run_node
+from r2a_ros.parameters import ControlSettings
 from r2a_ros.robot.rig import load_rig
 
 CAMERA_HZ = 30
-PERIOD_S = control_settings().period_s
+PERIOD_S = ControlSettings().period_s
 
 
 class Log:

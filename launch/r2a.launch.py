@@ -1,4 +1,4 @@
-"""Starts the R2A stack. config/nodes.yaml describes the nodes and every argument."""
+"""Starts the R2A stack. r2a_ros/parameters.py declares the nodes and every argument."""
 
 import difflib
 import sys
@@ -8,23 +8,25 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 
 from r2a_ros.errors import unknown
-from r2a_ros.nodes.interfaces import ensure_built
-from r2a_ros.nodes.process import CONFIGURATION_FAILED, FINISHED
-from r2a_ros.nodes.stack import processes
-from r2a_ros.parameters import declarations
+from r2a_ros.launcher.interfaces import ensure_built
+from r2a_ros.launcher.process import CONFIGURATION_FAILED, FINISHED
+from r2a_ros.launcher.stack import processes
+from r2a_ros.parameters import LaunchArguments, defaults
 
 
 def generate_launch_description() -> LaunchDescription:
     """The arguments, and then the nodes that they call for."""
     arguments = [
-        DeclareLaunchArgument(name, default_value=str(parameter.default), description=parameter.description)
-        for name, parameter in declarations().parameters.items()
+        DeclareLaunchArgument(
+            name, default_value=str(default), description=LaunchArguments.model_fields[name].description
+        )
+        for name, default in defaults(LaunchArguments).items()
     ]
     return LaunchDescription([*arguments, OpaqueFunction(function=_nodes)])
 
 
 def _nodes(context: LaunchContext) -> list[ExecuteProcess]:
-    given, declared = context.launch_configurations, declarations().parameters
+    given, declared = context.launch_configurations, LaunchArguments.model_fields
     # launch ignores unknown arguments, and a mistyped dry_run would move the arms. When another file
     # includes this one, its own arguments are seen here too, so only near misses can be refused.
     launched_directly = any(word.endswith(("r2a.launch.py", "replay.launch.py")) for word in sys.argv)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from r2a_ros.errors import R2AError
 
 if TYPE_CHECKING:
-    from r2a_ros.method.aligner import Aligner
+    from r2a_ros.method.alignment.aligner import Aligner
     from r2a_ros.method.corrector import Corrector
 
 __all__ = ["Aligner", "Corrector", "R2AError"]
@@ -14,6 +14,7 @@ __all__ = ["Aligner", "Corrector", "R2AError"]
 
 def __getattr__(name: str) -> Any:
     # These bring in torch and OpenCV, which `r2a --help` must not pay for.
-    if name in ("Aligner", "Corrector"):
-        return getattr(importlib.import_module(f"r2a_ros.method.{name.lower()}"), name)
+    modules = {"Aligner": "r2a_ros.method.alignment.aligner", "Corrector": "r2a_ros.method.corrector"}
+    if name in modules:
+        return getattr(importlib.import_module(modules[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

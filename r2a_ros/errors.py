@@ -16,6 +16,10 @@ class DataError(R2AError):
     """Demonstrations or arrays are missing, malformed or ambiguous."""
 
 
+class BadChunkError(DataError):
+    """A chunk is malformed, or lies far outside the robot's range."""
+
+
 class ModelError(R2AError):
     """A model folder is missing, damaged or made for another robot."""
 

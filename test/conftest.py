@@ -1,59 +1,29 @@
 import os
-import threading
 from pathlib import Path
-from time import monotonic, sleep
 
 import pytest
 from hypothesis import settings
 
-from r2a_ros.demos.bag_versions import typestore
-from r2a_ros.demos.bags import Bag
-from r2a_ros.evaluation.bag_writer import BagWriter
+from r2a_ros.recording.bag import Bag
+from r2a_ros.recording.versions import typestore
+from r2a_ros.recording.writer import BagWriter
 from r2a_ros.robot.description import load_robot
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
-STALL_S = 3.0
-"""A busy processor wakes a sleeping thread within milliseconds. One that takes this long has stood still."""
-
 
 class Attempt:
-    """What went wrong in the test that is running. A thread on each processor notices when the machine stalls."""
+    """Whether the running test has failed, for fixtures that several tests share."""
 
-    def __init__(self):
-        self.begin()
-        self._woke_at = dict.fromkeys(os.sched_getaffinity(0), monotonic())
-        for processor in self._woke_at:
-            threading.Thread(target=self._watch, args=(processor,), daemon=True).start()
-
-    def begin(self):
-        self.failed, self._stalled = False, False
-
-    def stalled(self):
-        # A deadline can fail the test before the watchers have woken.
-        return monotonic() - min(self._woke_at.values()) > STALL_S or self._stalled
-
-    def _watch(self, processor):
-        os.sched_setaffinity(0, {processor})
-        while True:
-            sleep(0.25)
-            if (now := monotonic()) - self._woke_at[processor] > STALL_S:
-                self._stalled = True
-            self._woke_at[processor] = now
+    failed = False
 
 
 ATTEMPT = Attempt()
 
 
-def pytest_collection_modifyitems(items):
-    """No deadline means anything on a machine that stood still, so only such a failure gets a second run."""
-    for item in items:
-        item.add_marker(pytest.mark.flaky(reruns=1, condition=ATTEMPT.stalled))
-
-
 def pytest_runtest_logstart():
-    ATTEMPT.begin()
+    ATTEMPT.failed = False
 
 
 @pytest.hookimpl(wrapper=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import r2a_ros
-from r2a_ros.nodes.interfaces import ensure_built
+from r2a_ros.launcher.interfaces import ensure_built
 
 SOURCE = Path(r2a_ros.__file__).parent
 LAYERS = [
@@ -54,7 +54,7 @@ def test_imports_point_down_and_only_nodes_import_ros():
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("r2a_ros.cli.main", "numpy"), ("r2a_ros.nodes.process", "pydantic"), ("r2a_ros.nodes.stack", "torch")],
+    [("r2a_ros.cli.main", "numpy"), ("r2a_ros.launcher.process", "pydantic"), ("r2a_ros.launcher.stack", "torch")],
 )
 def test_light_modules_stay_light(module, heavy):
     subprocess.run([sys.executable, "-c", f"import sys, {module}; sys.exit({heavy!r} in sys.modules)"], check=True)

@@ -19,5 +19,12 @@ string error
 # From the policy: what was undone in the observation that it was given, such as "cam_high: camera, light".
 string[] aligned
 
-# From the retriever: finished or stalled, to end the episode. From the policy, beside an error: blind_camera.
+# From the policy: how the instruction compares with the model's tasks, which the other nodes then need not work out.
+# Each task's probability, how far the wording is like any from 0 to 1, and the demonstrated wording that surely means
+# the same, if one does. There are no probabilities without a model, or in mode off.
+float32[] task_probabilities
+float64 familiarity
+string task
+
+# From the retriever: finished or stalled, to end the episode. Beside an error: blind_camera or bad_chunk.
 string verdict

@@ -2,6 +2,7 @@
 uint64 episode
 builtin_interfaces/Time stamp
 string instruction
+string mode
 bool warm_up
 
 # One row a step, in the state and the action columns of the robot description.

@@ -3,7 +3,7 @@ uint64 episode
 builtin_interfaces/Time stamp
 string instruction
 
-# The episode's: correct, shadow or off. Only in the first is this aligned for the policy.
+# The episode's: correct, shadow or off. In shadow, the executed chunk comes from this as it is.
 string mode
 
 # The answer to a warm-up is checked and thrown away.

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from r2a_ros.method.store import lock_model, read_manifest, read_model
+    from r2a_ros.method.store.folder import lock_model, read_manifest, read_model
     from r2a_ros.training.corpus import require_compatible
     from r2a_ros.training.views import with_views
 

@@ -22,23 +22,23 @@ def run(args: argparse.Namespace) -> int:
     """Prints each finding, and fails if any would stop a run or make it unsafe."""
     import os
 
-    from r2a_ros.nodes import network
-    from r2a_ros.nodes.interfaces import ensure_built
-    from r2a_ros.nodes.stack import parse_arguments
-    from r2a_ros.parameters import resolve
+    from r2a_ros.launcher import network
+    from r2a_ros.launcher.interfaces import ensure_built
+    from r2a_ros.launcher.stack import parse_arguments
+    from r2a_ros.parameters import LaunchArguments, parse
 
     given = parse_arguments(args.arguments)
-    values = resolve(given)
+    values = parse(LaunchArguments, given)
     if "network" in given:
-        os.environ[network.VARIABLE] = values["network"]
+        os.environ[network.VARIABLE] = values.network
     ensure_built()
-    from r2a_ros.nodes.checkup import check_up
-    from r2a_ros.nodes.client import connect
+    from r2a_ros.nodes.clients.checkup import check_up
+    from r2a_ros.nodes.clients.stack import connect
 
     failed = 0
     with connect() as client:
         if "robot" not in given:
-            values = resolve(client.parameters("vla_node", RUNNING, timeout_s=3.0) | given)
+            values = parse(LaunchArguments, client.parameters("vla_node", RUNNING, timeout_s=3.0) | given)
         for finding in check_up(client, values, args.instruction, args.out):
             print(f"{finding.level:5} {finding.text}", flush=True)
             failed += finding.level == "FAIL"

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from r2a_ros.errors import RobotError
-from r2a_ros.parameters import resolve
+from r2a_ros.parameters import SimParameters, parse
 
 TITLES = {"off": "Stand-in policy alone", "correct": "With R2A"}
 
@@ -22,19 +22,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Prints each episode's real outcome. Only a stack that does not work is an error."""
-    from r2a_ros.nodes import network
-    from r2a_ros.nodes.interfaces import ensure_built
-    from r2a_ros.nodes.stack import processes
-    from r2a_ros.nodes.supervisor import supervise
+    from r2a_ros.launcher import network
+    from r2a_ros.launcher.interfaces import ensure_built
+    from r2a_ros.launcher.stack import processes
+    from r2a_ros.launcher.supervisor import supervise
     from r2a_ros.sim.simulation import Simulation
 
     scene = {name: getattr(args, name) for name in ("task", "seed", "shift", "strength")}
-    wanted, values = processes(scene | {"record": args.record}), resolve(scene)
-    task, seed, shift, strength = (values[name] for name in scene)
+    wanted, values = processes(scene | {"record": args.record}), parse(SimParameters, scene)
+    task, seed, shift, strength = values.task, values.seed, values.shift, values.strength
     Simulation().reset(task, seed, shift, strength)  # Names a wrong task or shift before anything starts.
     ensure_built()
-    from r2a_ros.nodes.client import connect
-    from r2a_ros.nodes.film import Clip, Film, write_side_by_side
+    from r2a_ros.nodes.clients.film import Film
+    from r2a_ros.nodes.clients.stack import connect
+    from r2a_ros.ui.video import Clip, write_side_by_side
 
     # The demo sends goals, so it must never share a domain with a stack that drives real arms.
     os.environ.update({"ROS_DOMAIN_ID": str(network.unused_domain()), network.VARIABLE: "local"})
@@ -61,6 +62,6 @@ def run(args: argparse.Namespace) -> int:
             faults += result.fault and result.reason not in ("collision", "tracking_error")
     if faults:
         raise RobotError(f"The stack had a fault. See {log_path}.")
-    write_side_by_side(video, clips, values["camera_rate_hz"])
+    write_side_by_side(video, clips, values.camera_rate_hz)
     print(f"Video: {video}\nThe default scene was picked to show R2A helping; `r2a eval` compares many, unpicked.")
     return 0

@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.evaluation.summary import summarize
     from r2a_ros.evaluation.trials import METHODS, Outcome, Trial, plan_trials
     from r2a_ros.evaluation.workers import Subject, run_trials
-    from r2a_ros.method.store import read_manifest
+    from r2a_ros.method.store.folder import read_manifest
     from r2a_ros.policies.urls import kind_of, redact
     from r2a_ros.sim.shifts import SHIFTS
 

@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from r2a_ros.demos.reading import read_dataset
-    from r2a_ros.demos.source import load_source
-    from r2a_ros.demos.summary import remarks, summarise, typical
+    from r2a_ros.datasets.reading import read_dataset
+    from r2a_ros.datasets.source import load_source
+    from r2a_ros.datasets.summary import remarks, summarise, typical
 
     source = load_source(args.data)
     dataset = read_dataset(source, source.path.name)
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"{'note':10}{note}", file=remark)
 
     if args.write_robot:
-        from r2a_ros.demos.draft import draft_robot
+        from r2a_ros.datasets.draft import draft_robot
 
         path, text = args.write_robot.expanduser(), draft_robot(dataset).encode()
         if path.exists() and path.read_bytes() not in (b"", text):

@@ -29,9 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from r2a_ros.demos.source import load_source
-    from r2a_ros.method.store import lock_model, read_manifest, read_model
-    from r2a_ros.method.versions import VERSIONS
+    from r2a_ros.datasets.source import load_source
+    from r2a_ros.method.store.folder import lock_model, read_manifest, read_model
+    from r2a_ros.method.store.versions import VERSIONS
     from r2a_ros.training.corpus import MIN_DEMONSTRATIONS
     from r2a_ros.training.removal import describe, select, without
 
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _list(folder: Path) -> None:
-    from r2a_ros.method.store import read_model
+    from r2a_ros.method.store.folder import read_model
     from r2a_ros.training.removal import describe
 
     manifest, model = read_model(folder)

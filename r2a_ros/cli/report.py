@@ -21,9 +21,9 @@ def run(args: argparse.Namespace) -> int:
     if out.suffix not in (".html", ".htm"):
         raise DataError(f"The report is a web page. Give --out a name that ends in .html, not {out}.")
     if source.is_dir() or source.suffix in (".mcap", ".db3"):
-        from r2a_ros.evaluation.run_report import run_report as report
+        from r2a_ros.ui.run_report import run_report as report
     else:
-        from r2a_ros.evaluation.trials_report import trials_report as report
+        from r2a_ros.ui.trials_report import trials_report as report
     content = report(source)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(content, encoding="utf-8")

@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Makes the request, and waits for any move to end."""
-    from r2a_ros.nodes.interfaces import ensure_built
+    from r2a_ros.launcher.interfaces import ensure_built
 
     ensure_built()
-    from r2a_ros.nodes.client import connect
+    from r2a_ros.nodes.clients.stack import connect
 
     with connect() as client:
         client.request(args.request)

@@ -27,10 +27,10 @@ def run(args: argparse.Namespace) -> int:
     """Runs the episode. A fault is an error; reaching the time limit is not."""
     from tqdm import tqdm
 
-    from r2a_ros.nodes.interfaces import ensure_built
+    from r2a_ros.launcher.interfaces import ensure_built
 
     ensure_built()
-    from r2a_ros.nodes.client import connect
+    from r2a_ros.nodes.clients.stack import connect
 
     with tqdm(bar_format="{desc}", disable=None, leave=False, mininterval=0.2) as line:
 

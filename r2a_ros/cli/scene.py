@@ -2,26 +2,28 @@
 
 import argparse
 
-from r2a_ros.parameters import declarations, resolve
+from r2a_ros.parameters import SimParameters, parse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the arguments."""
-    defaults = resolve({})
-    parser.add_argument("task", nargs="?", default=defaults["task"], help="banana_to_pot, cube_to_drawer or hand_over")
+    fields = SimParameters.model_fields
+    parser.add_argument(
+        "task", nargs="?", default=fields["task"].default, help="banana_to_pot, cube_to_drawer or hand_over"
+    )
     for name in ("seed", "shift", "strength"):
-        summary = declarations().parameters[name].description.replace("first ", "")
-        parser.add_argument(f"--{name}", default=defaults[name], help=summary)
+        summary = str(fields[name].description).replace("first ", "")
+        parser.add_argument(f"--{name}", default=fields[name].default, help=summary)
 
 
 def run(args: argparse.Namespace) -> int:
     """Sets the scene up and prints its instruction."""
-    from r2a_ros.nodes.interfaces import ensure_built
+    from r2a_ros.launcher.interfaces import ensure_built
 
-    values = resolve({"seed": args.seed, "strength": args.strength})
+    scene = parse(SimParameters, {"seed": args.seed, "strength": args.strength})
     ensure_built()
-    from r2a_ros.nodes.client import connect
+    from r2a_ros.nodes.clients.stack import connect
 
     with connect() as client:
-        print(client.reset_scene(args.task, values["seed"], args.shift, values["strength"]))
+        print(client.reset_scene(args.task, scene.seed, args.shift, scene.strength))
     return 0

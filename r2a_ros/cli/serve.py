@@ -45,9 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from r2a_ros.method.aligner import Aligner
+    from r2a_ros.method.alignment.aligner import Aligner
     from r2a_ros.method.corrector import Corrector
-    from r2a_ros.method.store import read_manifest
+    from r2a_ros.method.store.folder import read_manifest
     from r2a_ros.policies.conventions import load_conventions
     from r2a_ros.policies.loading import load_policy, read_token
     from r2a_ros.policies.translation import MAX_STEPS, Translator

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from r2a_ros.errors import ConfigError
 
 if TYPE_CHECKING:
-    from r2a_ros.demos.demonstration import Demonstration
+    from r2a_ros.datasets.demonstration import Demonstration
     from r2a_ros.robot.description import Robot
 
 
@@ -32,7 +32,7 @@ def read_demonstrations(
     args: argparse.Namespace, robot: "Robot", known: Sequence["Demonstration"] = ()
 ) -> list["Demonstration"]:
     """The usable demonstrations that are not `known` yet. Prints what was skipped and assumed."""
-    from r2a_ros.demos.loading import load_demonstrations
+    from r2a_ros.datasets.loading import load_demonstrations
     from r2a_ros.training.corpus import without_copies
 
     corpus = load_demonstrations([path.expanduser() for path in args.data], robot, args.instruction)
@@ -50,7 +50,7 @@ def read_demonstrations(
 
 
 def run(args: argparse.Namespace) -> int:
-    from r2a_ros.method.store import Model, lock_model
+    from r2a_ros.method.store.folder import Model, lock_model
     from r2a_ros.policies.loading import load_policy
     from r2a_ros.policies.urls import redact
     from r2a_ros.robot.description import load_robot

@@ -2,7 +2,7 @@
 
 Feed it measurements through `watchdog`, answers through `on_chunk`, and call `tick` once a period:
 
-    controller = Controller(robot, control_settings(), history_fps=50)
+    controller = Controller(robot, ControlSettings(), history_fps=50)
     controller.watchdog.on_joints("left", state[:7], now)  # for each arm, before `start` and every tick
     episode = controller.start(now, Goal.TASK, "put the banana in the pot", Mode.CORRECT)
     while episode.hold is None:
@@ -14,15 +14,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from r2a_ros.control.anchor import Anchor
-from r2a_ros.control.chunks import checked_actions
+from r2a_ros.chunks import checked_actions
 from r2a_ros.control.episode import Episode, needed_sources
-from r2a_ros.control.guard import Guard
-from r2a_ros.control.messages import VERDICTS, Chunk, Command, Goal, Hold, Mode, Phase, Reason, Source, Tick
-from r2a_ros.control.settings import ControlSettings
-from r2a_ros.control.timeline import Timeline
+from r2a_ros.control.interpolator import ChunkInterpolator
+from r2a_ros.control.safety_filter import SafetyFilter
+from r2a_ros.control.synchronizer import CommandSynchronizer
 from r2a_ros.control.watchdog import Watchdog
 from r2a_ros.errors import DataError, RobotError
+from r2a_ros.messages import EXACT_FAILURES, VERDICTS, Chunk, Command, Goal, Hold, Mode, Phase, Reason, Source, Tick
+from r2a_ros.parameters import ControlSettings
 from r2a_ros.robot.description import Robot
 
 BLOCKED_S = 1.5
@@ -50,13 +50,13 @@ class Controller:
     ) -> None:
         self.robot, self.settings = robot, settings
         self.watchdog = Watchdog(robot, settings, cameras, sources)
-        self.guard = Guard(robot, settings)
-        self.anchor = Anchor(robot, self.guard, settings.period_s)
+        self.safety_filter = SafetyFilter(robot, settings)
+        self.synchronizer = CommandSynchronizer(robot, self.safety_filter, settings.period_s)
         self.episode: Episode | None = None
         self.fault: Hold | None = None
         self.last_hold: Hold | None = None
         self.uses_base = False
-        self._timeline = Timeline(robot, settings.period_s, settings.speed)
+        self._interpolator = ChunkInterpolator(robot, settings.period_s, settings.speed)
         self._history_fps, self.next_episode = history_fps, first_episode
         self._sending = False
         self._blocked_s = self._resting_s = 0.0
@@ -94,7 +94,7 @@ class Controller:
         """
         if obstacle := self.obstacle(now, goal, mode):
             raise RobotError(obstacle)
-        if goal is Goal.TASK and not holding and (held := self.anchor.grips.held):
+        if goal is Goal.TASK and not holding and (held := self.synchronizer.grips.held):
             raise RobotError(
                 f"Something is held in {' and '.join(held)}, and a new task could drop it. Take hold of it and run "
                 "`r2a robot release`. If the task is meant to begin with it, give `r2a run` --holding."
@@ -104,7 +104,7 @@ class Controller:
         self.episode = Episode(self.next_episode, goal, instruction, mode, timeout_s, self.settings, self._history_fps)
         self.next_episode += 1
         self.last_hold, self._blocked_s = None, 0.0
-        self.anchor.settle(False)
+        self.synchronizer.settle(False)
         return self.episode
 
     def hold(self, hold: Hold) -> None:
@@ -114,8 +114,8 @@ class Controller:
             return
         if self.episode:
             self.episode.hold, self.episode = hold, None
-            self._timeline.clear()
-            self.anchor.settle(hold.reason is not Reason.STALE_JOINTS)
+            self._interpolator.clear()
+            self.synchronizer.settle(hold.reason is not Reason.STALE_JOINTS)
         self.fault = hold if hold.reason.is_fault else None
         self.last_hold = hold
 
@@ -125,7 +125,7 @@ class Controller:
             raise RobotError("No episode is running. Start one with `r2a run`.")
         if self.episode.paused and not paused:
             self.episode.enter(self.episode.phase)
-            self._timeline.clear()
+            self._interpolator.clear()
         self.episode.paused = paused
 
     def reset(self) -> None:
@@ -147,8 +147,8 @@ class Controller:
         if not (executed or chunk.source is pending.awaits):
             return None
         if chunk.error:
-            blind = chunk.verdict == Reason.BLIND_CAMERA
-            return self.hold(Hold(Reason.BLIND_CAMERA if blind else Reason.failure_of(chunk.source), chunk.error))
+            exact = chunk.verdict in EXACT_FAILURES.values()
+            return self.hold(Hold(Reason(chunk.verdict) if exact else Reason.failure_of(chunk.source), chunk.error))
         try:
             actions = checked_actions(chunk, self.robot, may_be_empty=chunk.source is Source.RECTIFIER)
         except DataError as error:
@@ -167,7 +167,7 @@ class Controller:
             if episode.phase is Phase.RUNNING:
                 episode.latencies_s.append(now - pending.stamp)
             if not episode.paused:
-                self._timeline.place(actions, chunk.period_s, pending.start, self.guard.motion)
+                self._interpolator.place(actions, chunk.period_s, pending.start, self.safety_filter.motion)
         return None
 
     def tick(self, now: float) -> Tick:
@@ -176,12 +176,12 @@ class Controller:
         if self.episode and (hold := jump or self._check(self.episode, now)):
             self.hold(hold)
         if jump:  # Time has been lost, and with it the robot may have moved.
-            self.anchor.held = False
+            self.synchronizer.held = False
         if not self._sending:
-            self.anchor.grips.observe(self.watchdog.pose)
+            self.synchronizer.grips.observe(self.watchdog.pose)
         between_chunks = self.episode is not None and self.episode.has_chunk
-        if not (self._sending or self.anchor.busy or between_chunks) and (self.episode or self.anchor.held):
-            self.anchor.follow(self.watchdog.pose)
+        if not (self._sending or self.synchronizer.busy or between_chunks) and (self.episode or self.synchronizer.held):
+            self.synchronizer.follow(self.watchdog.pose)
         tick = self._ask(self.episode, now) if self.episode else Tick()
         return dataclasses.replace(tick, command=self._command())
 
@@ -190,13 +190,15 @@ class Controller:
         sources = () if episode.phase is Phase.WARMING_UP else episode.sources
         if hold := self.watchdog.check_inputs(now, episode.goal is Goal.TASK, sources) or episode.check_reply(now):
             return hold
-        if self.anchor.held and (hold := self.watchdog.check_tracking(now, self.guard.motion.pose)):
+        if self.synchronizer.held and (hold := self.watchdog.check_tracking(now, self.safety_filter.motion.pose)):
             return hold
-        self._blocked_s = max(self._blocked_s + self.settings.period_s * (1 if self.guard.blocked_by else -1), 0)
-        if self.guard.blocked_by and self._blocked_s > BLOCKED_S:
+        self._blocked_s = max(
+            self._blocked_s + self.settings.period_s * (1 if self.safety_filter.blocked_by else -1), 0
+        )
+        if self.safety_filter.blocked_by and self._blocked_s > BLOCKED_S:
             return Hold(
                 Reason.COLLISION,
-                f"The motion kept steering together {self.guard.blocked_by}. If they were not close, "
+                f"The motion kept steering together {self.safety_filter.blocked_by}. If they were not close, "
                 "correct the table height, arm positions or keep-out boxes in the robot description.",
             )
         if episode.goal is Goal.TASK and episode.elapsed_s >= episode.timeout_s - 1e-6:
@@ -206,14 +208,14 @@ class Controller:
     def _ask(self, episode: Episode, now: float) -> Tick:
         if episode.paused:
             return Tick()
-        time, state, command = self._timeline.time, self.watchdog.state, self.guard.motion.pose
+        time, state, command = self._interpolator.time, self.watchdog.state, self.safety_filter.motion.pose
         if episode.phase is not Phase.WARMING_UP:
             episode.elapsed_s += self.settings.period_s
         if episode.phase is Phase.MOVING:
             return self._ask_for_path(episode, now)
         if episode.phase is Phase.RUNNING:
             episode.record(time, state, command)
-        if not episode.query_is_due(self._timeline):
+        if not episode.query_is_due(self._interpolator):
             return Tick()
         unplayed = None
         if episode.mode is not Mode.OFF and episode.phase is Phase.WARMING_UP:
@@ -226,15 +228,15 @@ class Controller:
             self._resting_s = 0.0
         elif not episode.has_chunk:
             self._resting_s = 0.0
-            time, motion = self._timeline.time, self.guard.motion
+            time, motion = self._interpolator.time, self.safety_filter.motion
             if episode.goal is not Goal.RELEASE:
                 return Tick(path_query=episode.path_query(now, time, self.watchdog.state, motion.pose))
             opened = np.where(np.isin(self.robot.action, self.robot.grippers), 1.0, motion.pose)
             episode.has_chunk = True
-            self._timeline.place(np.stack([motion.pose, opened]), RELEASE_S, time, motion)
+            self._interpolator.place(np.stack([motion.pose, opened]), RELEASE_S, time, motion)
         else:
             self._resting_s += self.settings.period_s
-            blocked = self.anchor.blocked_joint(self.watchdog.pose)
+            blocked = self.synchronizer.blocked_joint(self.watchdog.pose)
             if not blocked and self._resting_s > ARRIVAL_S[0]:
                 self._arrive(episode)
             elif self._resting_s > ARRIVAL_S[1]:
@@ -248,25 +250,25 @@ class Controller:
             episode.enter(Phase.RUNNING)
         elif episode.goal is not Goal.RELEASE:
             self.hold(Hold(Reason.DONE, f"The arms are at the {episode.goal.value} pose."))
-        elif (self.guard.motion.pose[self.robot.action_index(self.robot.grippers)] > 0.9).all():
+        elif (self.safety_filter.motion.pose[self.robot.action_index(self.robot.grippers)] > 0.9).all():
             self.hold(Hold(Reason.DONE, "The grippers are open."))
         else:
             self.hold(Hold(Reason.COLLISION, "The fingers have no room to open. Run `r2a robot start` first."))
 
     def _command(self) -> Command | None:
-        episode, guard = self.episode, self.guard
-        target = self._timeline.advance(paused=self.phase is Phase.PAUSED)
-        if self.anchor.busy and (pose := self.anchor.give_way(self.watchdog.pose)) is not None:
+        episode, safety_filter = self.episode, self.safety_filter
+        target = self._interpolator.advance(paused=self.phase is Phase.PAUSED)
+        if self.synchronizer.busy and (pose := self.synchronizer.give_way(self.watchdog.pose)) is not None:
             target = pose, np.zeros(2)
         if episode and self.phase is Phase.RUNNING and episode.has_chunk:
-            episode.starved_ticks += self._timeline.running_out
-        self._sending = not (target is None and guard.at_rest and not guard.base.any())
+            episode.starved_ticks += self._interpolator.running_out
+        self._sending = not (target is None and safety_filter.at_rest and not safety_filter.base.any())
         if not self._sending:
             return None
         if target is None:
-            guard.brake()
+            safety_filter.brake()
         else:
-            guard.follow(*target)
+            safety_filter.follow(*target)
         if not self.settings.dry_run:
-            self.anchor.sent(self.watchdog.pose)
-        return Command(guard.motion.pose, guard.base)
+            self.synchronizer.sent(self.watchdog.pose)
+        return Command(safety_filter.motion.pose, safety_filter.base)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.control.messages import Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
-from r2a_ros.control.settings import ControlSettings
-from r2a_ros.control.timeline import RAMP_S, Timeline
+from r2a_ros.control.interpolator import RAMP_S, ChunkInterpolator
+from r2a_ros.messages import Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
+from r2a_ros.parameters import ControlSettings
 
 
 @dataclass
@@ -91,7 +91,7 @@ class Episode:
             self._history.append((state.copy(), command))
             self._next_sample += self._history_period
 
-    def query_is_due(self, timeline: Timeline) -> bool:
+    def query_is_due(self, timeline: ChunkInterpolator) -> bool:
         """Whether to ask now: at the usual period, or so early that the answer comes before any slow-down."""
         if self.pending:
             return False

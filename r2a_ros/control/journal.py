@@ -7,7 +7,7 @@ from typing import Any
 
 from r2a_ros.control.controller import Controller
 from r2a_ros.control.episode import Episode
-from r2a_ros.control.messages import Chunk, Goal, Hold, Mode, Reason, Source, Tick
+from r2a_ros.messages import Chunk, Goal, Hold, Mode, Reason, Source, Tick
 
 
 @dataclass(frozen=True)

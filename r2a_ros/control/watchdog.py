@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.control.messages import Hold, Reason, Source
-from r2a_ros.control.settings import ControlSettings
+from r2a_ros.messages import Hold, Reason, Source
+from r2a_ros.parameters import ControlSettings
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.kinematics import model_of
 from r2a_ros.robot.ranges import GRIPPER_MARGIN

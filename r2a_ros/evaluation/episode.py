@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.control.chunks import checked_actions
+from r2a_ros.chunks import checked_actions
 from r2a_ros.control.controller import Controller
-from r2a_ros.control.messages import Chunk, Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
-from r2a_ros.control.settings import control_settings
 from r2a_ros.errors import BlindCameraError, DataError, ModelError, PlanningError
 from r2a_ros.evaluation.methods import CORRECTED, Method, Parts
 from r2a_ros.evaluation.trials import Outcome, Trial
-from r2a_ros.method.blindness import CameraMonitor
+from r2a_ros.messages import Chunk, Goal, Hold, Mode, PathQuery, Phase, Query, Reason, Source
+from r2a_ros.method.alignment.camera_monitor import CameraMonitor
+from r2a_ros.parameters import ControlSettings
 from r2a_ros.policies.policy import Observation, Policy
 from r2a_ros.sim.simulation import Simulation
 
@@ -40,7 +40,7 @@ class EpisodeRunner:
             )
         self._simulation, self._policy, self._parts = simulation, policy, parts
         self._robot = simulation.robot
-        self._settings = control_settings(command_rate_hz=self._robot.fps)
+        self._settings = ControlSettings(command_rate_hz=self._robot.fps)
         self._warm_up, self.trace = False, Trace()
 
     def run(self, trial: Trial) -> Outcome:

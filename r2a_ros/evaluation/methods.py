@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.control.answers import Follower, find_path
-from r2a_ros.control.messages import Mode, PathQuery, Query, Reason
-from r2a_ros.method import search
-from r2a_ros.method.aligner import Aligner
+from r2a_ros.messages import Mode, PathQuery, Query, Reason
+from r2a_ros.method.alignment.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
-from r2a_ros.method.grasps import CLOSING
+from r2a_ros.method.recovery.grasps import CLOSING
+from r2a_ros.method.retrieval import search
+from r2a_ros.pipeline.correction import Follower, find_path
 from r2a_ros.policies.policy import Observation
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.planning import plan_path
@@ -85,12 +85,12 @@ class Neighbours(Start):
     def correct(self, query: Query, actions: Floats) -> Floats:
         if query.warm_up:
             return actions
-        coordinates, tasks = self._graph.coordinates, self._corrector.match.tasks
-        self._history.extend(coordinates.from_states(query.states))
+        normalizer, tasks = self._graph.normalizer, self._corrector.match.tasks
+        self._history.extend(normalizer.from_states(query.states))
         past = np.array([[self._history[0]] * (self._span - len(self._history)) + list(self._history)])
-        chunk, seen = coordinates.from_actions(actions[None]), np.array([len(self._history) - 1])
-        asked = search.Query(past, past, seen, chunk, tasks[None], np.full((1, search.RETRIEVED), -1))
-        reference = coordinates.flatten(nearest_segments(self._graph, asked, self.CHUNK_WEIGHT)[0]) * coordinates.unit
+        chunk, seen = normalizer.from_actions(actions[None]), np.array([len(self._history) - 1])
+        asked = search.RetrievalQuery(past, past, seen, chunk, tasks[None], np.full((1, search.RETRIEVED), -1))
+        reference = normalizer.flatten(nearest_segments(self._graph, asked, self.CHUNK_WEIGHT)[0]) * normalizer.unit
         blended = actions.copy()
         blended[:, self._joints] += self.GATE * (reference - actions[:, self._joints])
         return blended
@@ -132,7 +132,7 @@ class Paper(R2A):
 
     STILL_QUERIES = 3
     STILL = 0.1
-    """Arms are still if they move less than this, in `Coordinates.unit`, from one query to the next."""
+    """Arms are still if they move less than this, in `Normalizer.unit`, from one query to the next."""
     GRASP_STEPS, GRASP_QUERY_STEPS = 80, 10
 
     def __init__(self, parts: Parts) -> None:
@@ -152,7 +152,7 @@ class Paper(R2A):
         # A pause that the retrieved demonstrations make too is no stall.
         steps, reference = len(query.commands), self._correction.reference[:, self._joints]
         moved, shown = (np.linalg.norm(np.ptp(x, axis=0)) for x in (query.commands[:, self._joints], reference[:steps]))
-        self._still = self._still + 1 if moved < self.STILL * self._corrector.graph.coordinates.unit < shown else 0
+        self._still = self._still + 1 if moved < self.STILL * self._corrector.graph.normalizer.unit < shown else 0
         if self._still >= self.STILL_QUERIES:
             self._still = 0
             actions[:, self._joints] = query.commands[-1, self._joints] + reference - reference[0]

@@ -13,28 +13,27 @@ from typing import Any
 
 import numpy as np
 
+from r2a_ros import topic_names
 from r2a_ros.arrays import Floats
+from r2a_ros.chunks import checked_actions
 from r2a_ros.config import share_path
-from r2a_ros.control import names
-from r2a_ros.control.answers import Follower, find_path
-from r2a_ros.control.chunks import checked_actions
 from r2a_ros.control.controller import Controller
-from r2a_ros.control.fields import to_seconds
 from r2a_ros.control.journal import repeat
-from r2a_ros.control.messages import Chunk, Mode, PathQuery, Query, Source
-from r2a_ros.control.settings import control_settings
-from r2a_ros.demos.bags import Bag, Configuration
-from r2a_ros.demos.image_messages import observed_images
 from r2a_ros.errors import DataError, ModelError, PlanningError
 from r2a_ros.evaluation import TOLERANCE
 from r2a_ros.evaluation.comparison import Comparison
-from r2a_ros.evaluation.recorded import read_chunks, stamp_key
-from r2a_ros.method.aligner import Aligner
+from r2a_ros.messages import Chunk, Mode, PathQuery, Query, Source
+from r2a_ros.method.alignment.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
-from r2a_ros.method.store import Manifest, Model, read_model, read_version
-from r2a_ros.parameters import declarations
+from r2a_ros.method.store.folder import Manifest, Model, read_model, read_version
+from r2a_ros.parameters import ControlSettings, declarations
+from r2a_ros.pipeline.correction import Follower, find_path
 from r2a_ros.policies.loading import load_rig_policy
 from r2a_ros.policies.policy import Observation, Policy
+from r2a_ros.recording.bag import Bag, Configuration
+from r2a_ros.recording.chunks import read_chunks, stamp_key
+from r2a_ros.recording.fields import to_seconds
+from r2a_ros.recording.image_messages import observed_images
 
 
 def replay(
@@ -97,14 +96,14 @@ class _Replay:
         self._chunks = read_chunks(bag)
         retry, end = (bool(configuration.parameters[name]) for name in ("retry", "auto_end"))
         self._follower, self._aligner = Follower(corrector, retry, end) if corrector else None, aligner
-        self._observations = bag.read([names.OBSERVATION])
+        self._observations = bag.read([topic_names.OBSERVATION])
         self._observation: Any = None
         self._result = Comparison(tolerance, self._robot.action + self._robot.base)
         self._time_s = 0.0
 
     def run(self) -> Comparison:
         controller, before, first_s = None, None, None
-        for _, recorded_s, step in self._bag.read([names.CONTROL]):
+        for _, recorded_s, step in self._bag.read([topic_names.CONTROL]):
             first_s = recorded_s if first_s is None else first_s
             self._time_s = recorded_s - first_s
             if before is None or step.index != before.index + 1:
@@ -125,10 +124,10 @@ class _Replay:
 
     def _controller_after(self, step: Any) -> Controller:
         given = self._configuration.parameters
-        settings = control_settings(**{name: given[name] for name in given.keys() & declarations().parameters})
+        settings = ControlSettings(**{name: given[name] for name in given.keys() & declarations().parameters})
         controller = Controller(self._robot, settings, self._configuration.fps, self._robot.cameras, list(Source))
-        controller.guard.place(np.array(step.command))
-        controller.anchor.held = step.anchored
+        controller.safety_filter.place(np.array(step.command))
+        controller.synchronizer.held = step.anchored
         controller.watchdog.check_clock(step.time)
         return controller
 
@@ -145,7 +144,7 @@ class _Replay:
         if tick.query:
             self._correct(tick.query)
         if tick.command or step.sent:
-            ours = np.append(controller.guard.motion.pose, controller.guard.base)
+            ours = np.append(controller.safety_filter.motion.pose, controller.safety_filter.base)
             self._result.compare("command", self._time_s, np.append(step.command, step.base)[None], ours[None])
         if controller.phase != step.status.phase:
             self._result.differ(
@@ -163,7 +162,7 @@ class _Replay:
         return None
 
     def _require(self, source: Source, episode: int, stamp: float) -> Chunk:
-        self._bag.require(names.CHUNKS[source])
+        self._bag.require(topic_names.CHUNKS[source])
         if chunk := self._chunks.get((source, episode, stamp_key(stamp))):
             return chunk
         raise DataError(f"{self._bag.path} lacks the {source.value}'s chunk at {self._time_s:.2f} s. Record it again.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from r2a_ros.errors import DataError
 from r2a_ros.evaluation.summary import Results, current_release, read_results, write_outcomes
 from r2a_ros.evaluation.trials import Outcome, Trial
-from r2a_ros.method.files import lock_folder
+from r2a_ros.method.store.files import lock_folder
 
 LOCK_TIMEOUT_S = 30.0
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from r2a_ros.control.messages import Reason
 from r2a_ros.errors import DataError
 from r2a_ros.evaluation.trials import Outcome, Trial
-from r2a_ros.method.files import write_atomically
+from r2a_ros.messages import Reason
+from r2a_ros.method.store.files import write_atomically
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.robot.action_spaces import joint_weights
+from r2a_ros.robot.action_spaces import action_space
 from r2a_ros.robot.description import Robot
 
 
@@ -11,7 +11,7 @@ class MotionShare:
     """The path length in joint space that R2A added, as a share of that and the policy's own, over the steps played."""
 
     def __init__(self, robot: Robot) -> None:
-        self._columns, self._weights = robot.action_index(robot.joints), joint_weights(robot)
+        self._columns, self._weights = robot.action_index(robot.joints), action_space(robot).weights
         self._played: Floats = np.zeros(2)
         self._ahead: Floats = np.zeros((0, 2))
 

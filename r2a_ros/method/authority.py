@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.demos.demonstration import Demonstration
-from r2a_ros.robot.action_spaces import joint_weights
+from r2a_ros.datasets.demonstration import Demonstration
+from r2a_ros.robot.action_spaces import action_space
 from r2a_ros.robot.description import Robot
 
 SPAN_S = 1.0
@@ -32,7 +32,7 @@ class Authority:
     """
 
     def __init__(self, robot: Robot, demonstrations: Sequence[Demonstration]) -> None:
-        columns, self._weights = robot.action_index(robot.joints), joint_weights(robot)
+        columns, self._weights = robot.action_index(robot.joints), action_space(robot).weights
         arms = np.repeat(np.arange(len(robot.arms)), [len(arm.joints) for arm in robot.arms])
         self._same_arm = (arms[:, None] == arms).astype(float)
         self._span = max(round(SPAN_S * demonstrations[0].fps), 1)

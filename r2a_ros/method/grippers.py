@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.robot.description import Robot
 
 OPERATED = 0.25

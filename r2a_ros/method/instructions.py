@@ -3,33 +3,21 @@
 import functools
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.errors import DataError, ModelError
+from r2a_ros.messages import Match
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-JUDGE = "cross-encoder/nli-deberta-v3-xsmall"
+NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 TEMPERATURE = 0.05
 UNRELATED, PARAPHRASE = 0.42, 0.55
 """Cosine similarities between which an instruction goes from unknown to known."""
 CONTRADICTS, ENTAILS = 0.5, 0.8
 """The judge's probabilities from which an instruction asks for something else, and for the same thing."""
-
-
-@dataclass(frozen=True)
-class Match:
-    """A probability for each task, and how far the instruction is like any of them, from 0 to 1.
-
-    `same` says that it surely asks for the likeliest task.
-    """
-
-    tasks: Floats
-    familiarity: float
-    same: bool
 
 
 def normalize(instruction: str) -> str:
@@ -58,9 +46,9 @@ def load_encoder() -> Callable[[Sequence[str]], Floats]:
 
 
 @functools.cache
-def load_judge() -> Callable[[str, str], Floats]:
+def load_nli_model() -> Callable[[str, str], Floats]:
     """A function that gives the probabilities that one sentence contradicts another, and that it entails it."""
-    run = _load(JUDGE, "AutoModelForSequenceClassification")
+    run = _load(NLI_MODEL, "AutoModelForSequenceClassification")
     return lambda first, second: run([first], [second])[0].logits.softmax(1)[0, :2].numpy()
 
 
@@ -94,23 +82,32 @@ class InstructionMatcher:
     """Matches demonstrated wordings directly, and others by their meaning."""
 
     def __init__(self, instructions: Sequence[str]) -> None:
+        self._instructions = instructions
         self._wordings = [normalize(text) for text in instructions]
 
     @functools.cached_property
     def _embeddings(self) -> Floats:
         return load_encoder()(self._wordings)
 
+    def lookup(self, instruction: str) -> Match | None:
+        """The match for a demonstrated wording, which takes no language model, and None for any other."""
+        if (wording := normalize(instruction)) not in self._wordings:
+            return None
+        tasks = np.array([wording == known for known in self._wordings], np.float32)
+        return Match(tasks, 1.0, self._instructions[tasks.argmax()])
+
     def match(self, instruction: str) -> Match:
         """Raises DataError for an empty instruction, and ModelError if a language model is needed and absent."""
         wording = normalize(instruction) if isinstance(instruction, str) else None
-        if wording in self._wordings:
-            return Match(np.array([wording == known for known in self._wordings], np.float32), 1.0, True)
+        if wording is not None and (known := self.lookup(instruction)):
+            return known
         if not wording:
             raise DataError(f"The instruction must be text such as {self._wordings[0]!r}, not {instruction!r}.")
         similarity = self._embeddings @ load_encoder()([wording])[0]
         odds = np.exp((similarity - similarity.max()) / TEMPERATURE)
         familiarity = float(np.interp(similarity.max(), [UNRELATED, PARAPHRASE], [0, 1]))
         # Similarity goes by topic: taking a thing out of a pot is very like putting it in.
-        contradicts, entails = load_judge()(wording, self._wordings[odds.argmax()]) if familiarity else (0, 0)
+        contradicts, entails = load_nli_model()(wording, self._wordings[odds.argmax()]) if familiarity else (0, 0)
         familiarity *= bool(contradicts < CONTRADICTS)
-        return Match(odds / odds.sum(), familiarity, bool(familiarity == 1 and entails >= ENTAILS))
+        same = familiarity == 1 and entails >= ENTAILS
+        return Match(odds / odds.sum(), familiarity, self._instructions[odds.argmax()] if same else "")

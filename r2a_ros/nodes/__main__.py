@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 
-from r2a_ros.nodes.process import STOP_SIGNALS
+from r2a_ros.launcher.process import STOP_SIGNALS
 
 for number in STOP_SIGNALS:
     signal.signal(number, lambda *_: os._exit(0))
-importlib.import_module(f"r2a_ros.nodes.{sys.argv.pop(1).removesuffix('_node')}").main()
+name = sys.argv.pop(1).removesuffix("_node")
+importlib.import_module("r2a_ros.nodes.bridge.node" if name == "bridge" else f"r2a_ros.nodes.{name}").main()

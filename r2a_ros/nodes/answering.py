@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from r2a_msgs.msg import ActionChunk
 from r2a_ros.arrays import Floats
-from r2a_ros.control.messages import Reason, Source
 from r2a_ros.errors import BlindCameraError, R2AError
+from r2a_ros.launcher.stack import load_setup
+from r2a_ros.messages import Reason, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.conversions import to_field
 from r2a_ros.nodes.lifecycle import StackNode
-from r2a_ros.nodes.stack import load_setup
 from r2a_ros.nodes.worker import Worker
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from rosgraph_msgs.msg import Clock
 
 from r2a_msgs.msg import Status
-from r2a_ros.control.fields import to_seconds
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.conversions import to_stamp
 from r2a_ros.nodes.lifecycle import StackNode
+from r2a_ros.recording.fields import to_seconds
 
 BRIDGE_PATIENCE_S = 2.0
 """How long time waits for a bridge that has fallen silent."""

@@ -6,7 +6,7 @@ from sensor_msgs.msg import Image as RawImage
 
 from r2a_msgs.msg import Observation
 from r2a_ros.arrays import Image
-from r2a_ros.demos.image_messages import to_rgb
+from r2a_ros.recording.image_messages import to_rgb
 
 JPEG_QUALITY = 90
 

@@ -21,16 +21,16 @@ from rclpy.signals import SignalHandlerOptions
 
 from r2a_msgs.msg import Heartbeat
 from r2a_ros.errors import R2AError
+from r2a_ros.launcher.network import configure_dds
+from r2a_ros.launcher.process import CONFIGURATION_FAILED, STOP_SIGNALS
 from r2a_ros.nodes import topics
-from r2a_ros.nodes.network import configure_dds
-from r2a_ros.nodes.process import CONFIGURATION_FAILED, STOP_SIGNALS
-from r2a_ros.parameters import declarations, resolve
+from r2a_ros.parameters import NODES, allowed, defaults, parse
 
 HEARTBEAT_S = 0.2
 
 
 class StackNode(LifecycleNode):
-    """A lifecycle node with the parameters that config/nodes.yaml gives it.
+    """A lifecycle node with the parameters that `NODES` declares for it.
 
     Configuring loads models and creates topics, all of which are entered in `resources` so that cleaning
     up releases them. Parameters can be changed only in between. Only an active node acts.
@@ -44,22 +44,21 @@ class StackNode(LifecycleNode):
         self.instance = secrets.randbits(63)
         self.model_hash = ""
         self.resources = contextlib.ExitStack()
-        self.parameter_names = declarations().nodes[name].parameters
-        for key in self.parameter_names:
-            declared = declarations().parameters[key]
-            allowed = " to ".join(map(str, declared.range or ())) or ", ".join(declared.choices)
-            # `resolve` checks the type instead, and takes 1 for 1.0 as users expect.
+        self._schema = NODES[name]
+        for key, default in defaults(self._schema).items():
+            field = self._schema.model_fields[key]
+            # `parse` checks the type instead, and takes 1 for 1.0 as users expect.
             descriptor = ParameterDescriptor(
-                description=declared.description, additional_constraints=allowed, dynamic_typing=True
+                description=field.description, additional_constraints=allowed(field), dynamic_typing=True
             )
-            self.declare_parameter(key, declared.default, descriptor)
+            self.declare_parameter(key, default, descriptor)
         self.add_on_set_parameters_callback(self._check_change)
         for service in self.services:
             if service.srv_type is ChangeState:
                 service.callback = functools.partial(self._change_state, service.callback)
 
-    def configure(self, values: dict[str, Any]) -> None:
-        """Loads and connects everything. Raises R2AError."""
+    def configure(self, values: Any) -> None:
+        """Loads and connects everything, given the node's own class of parameters. Raises R2AError."""
         raise NotImplementedError
 
     def activate(self) -> None:
@@ -97,7 +96,8 @@ class StackNode(LifecycleNode):
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
             with _kept_from_collection():
-                self.configure(resolve({key: self.get_parameter(key).value for key in self.parameter_names}))
+                given = {key: self.get_parameter(key).value for key in self._schema.model_fields}
+                self.configure(parse(self._schema, given))
         except Exception as error:  # rclpy would swallow it without a word.
             self.get_logger().error(str(error) if isinstance(error, R2AError) else traceback.format_exc())
             self.resources.close()
@@ -137,10 +137,10 @@ class StackNode(LifecycleNode):
 
     def _check_change(self, parameters: list[Any]) -> SetParametersResult:
         changes = {
-            parameter.name: parameter.value for parameter in parameters if parameter.name in self.parameter_names
+            parameter.name: parameter.value for parameter in parameters if parameter.name in self._schema.model_fields
         }
         try:
-            resolve(changes)
+            parse(self._schema, changes)
         except R2AError as error:
             return SetParametersResult(successful=False, reason=str(error))
         if self.configured:

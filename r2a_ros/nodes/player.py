@@ -8,18 +8,19 @@ from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_srvs.srv import SetBool, Trigger
 
 from r2a_msgs.action import RunTask
-from r2a_ros.control import names
-from r2a_ros.control.messages import Phase
-from r2a_ros.demos.bags import Bag, camera_topics
-from r2a_ros.demos.image_messages import to_rgb
+from r2a_ros import topic_names
 from r2a_ros.errors import DataError
+from r2a_ros.launcher.process import FINISHED
+from r2a_ros.messages import Phase
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.clocked import ClockedNode
 from r2a_ros.nodes.conversions import to_stamp
+from r2a_ros.nodes.drivers.sensors import joints_topic
 from r2a_ros.nodes.images import to_jpeg, to_raw
 from r2a_ros.nodes.lifecycle import run_node
-from r2a_ros.nodes.process import FINISHED
-from r2a_ros.nodes.sensors import joints_topic
+from r2a_ros.parameters import PlayerParameters
+from r2a_ros.recording.bag import Bag, camera_topics
+from r2a_ros.recording.image_messages import to_rgb
 from r2a_ros.robot.rig import load_rig
 
 STEP_S = 0.02
@@ -32,8 +33,8 @@ class PlayerNode(ClockedNode):
     def __init__(self) -> None:
         super().__init__("player_node")
 
-    def configure(self, values: dict[str, Any]) -> None:
-        self._bag, rig = Bag(values["bag"]), load_rig(values["robot"])
+    def configure(self, values: PlayerParameters) -> None:
+        self._bag, rig = Bag(values.bag), load_rig(values.robot)
         self._joints = {
             topic: self.stream(topic, JointState) for topic in (joints_topic(rig, arm) for arm in rig.robot.arms)
         }
@@ -51,8 +52,8 @@ class PlayerNode(ClockedNode):
             )
             for name, camera in rig.cameras.items()
         }
-        self._given, self._loop = values["instruction"], values["loop"]
-        if not (self._given or names.CONTROL in self._bag.types):
+        self._given, self._loop = values.instruction, values.loop
+        if not (self._given or topic_names.CONTROL in self._bag.types):
             self.get_logger().info("The bag holds no instruction. Give instruction:=TEXT, or use `r2a run`.")
         self._paused = False
         self._instruction, self._episode = self._given, 0
@@ -64,7 +65,7 @@ class PlayerNode(ClockedNode):
         self._requests = {name: self.client(Trigger, topics.request_service(name)) for name in ("reset", "finish")}
         self.serve(SetBool, topics.PAUSE_REPLAY, self._on_pause)
         self.subscribe(topics.HEARTBEAT, lambda heartbeat: self._waiting_for.discard(heartbeat.node))
-        self.start_clock(STEP_S / values["rate"])
+        self.start_clock(STEP_S / values.rate)
 
     def step(self) -> None:
         if not (self._paused or self._waiting_for):
@@ -79,7 +80,7 @@ class PlayerNode(ClockedNode):
         """Yields after each step of the clock. Stamps are replaced, since a bag's own may be from another day."""
         while True:
             first_s, steps = None, 0
-            for topic, time_s, message in self._bag.read([*self._joints, *self._cameras, names.CONTROL]):
+            for topic, time_s, message in self._bag.read([*self._joints, *self._cameras, topic_names.CONTROL]):
                 first_s = time_s if first_s is None else first_s
                 while time_s > first_s + steps * STEP_S + 1e-6:
                     self.publish_time(first_s + steps * STEP_S)
@@ -93,7 +94,7 @@ class PlayerNode(ClockedNode):
             yield
 
     def _publish(self, topic: str, time_s: float, recorded: Any) -> None:
-        if topic == names.CONTROL:
+        if topic == topic_names.CONTROL:
             running = recorded.status.phase in (Phase.WARMING_UP, Phase.MOVING, Phase.RUNNING, Phase.PAUSED)
             self._instruction = self._given or (recorded.status.instruction if running else "")
             return
@@ -119,7 +120,7 @@ class PlayerNode(ClockedNode):
                 self._episode = bridge.episode + 1
                 goal = RunTask.Goal(instruction=self._instruction, timeout_s=NO_TIME_LIMIT_S)
                 self._asked = self._tasks.send_goal_async(goal)
-        elif bridge.phase == Phase.RUNNING and not self._instruction and names.CONTROL in self._bag.types:
+        elif bridge.phase == Phase.RUNNING and not self._instruction and topic_names.CONTROL in self._bag.types:
             self._asked = self._requests["finish"].call_async(Trigger.Request())
 
 

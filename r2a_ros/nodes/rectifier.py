@@ -6,11 +6,11 @@ import numpy as np
 
 import r2a_ros
 from r2a_msgs.msg import PathRequest
-from r2a_ros.control.answers import find_path
-from r2a_ros.control.messages import Goal, Source
+from r2a_ros.messages import Goal, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.lifecycle import run_node
+from r2a_ros.pipeline.correction import find_path
 
 
 class RectifierNode(AnsweringNode):

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import r2a_ros
 from r2a_msgs.msg import ActionChunk, History, Retrieval
 from r2a_ros.arrays import Floats
-from r2a_ros.control.answers import Follower
-from r2a_ros.control.chunks import checked_actions
-from r2a_ros.control.fields import to_chunk, to_rows
-from r2a_ros.control.messages import Mode, Source
+from r2a_ros.chunks import checked_actions
 from r2a_ros.errors import DataError
+from r2a_ros.messages import Mode, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.conversions import to_field
 from r2a_ros.nodes.lifecycle import run_node
-from r2a_ros.nodes.view import CorrectionView
+from r2a_ros.nodes.markers import CorrectionView
+from r2a_ros.pipeline.correction import Follower
+from r2a_ros.recording.fields import to_chunk, to_rows
 
 if TYPE_CHECKING:
     from r2a_ros.method.corrector import Correction
@@ -36,13 +36,13 @@ class RetrieverNode(AnsweringNode):
         if self.setup.model is None:
             return
         self._follower = Follower(
-            r2a_ros.Corrector.load(self.setup.model, self.robot, values["max_gate"]),
-            values["retry"],
-            values["auto_end"],
+            r2a_ros.Corrector.load(self.setup.model, self.robot, values.max_gate),
+            values.retry,
+            values.auto_end,
         )
         self._follower.corrector.warm_up(rectifier=False)
         self._view = CorrectionView(self, self.robot)
-        self._shadow = values["mode"] == Mode.SHADOW
+        self._shadow = values.mode == Mode.SHADOW
         self._histories: deque[tuple[int, History]] = deque(maxlen=QUEUED)
         self._received = self._followed = 0
         self._episode = 0

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import CameraInfo, Image, JointState
@@ -10,17 +9,18 @@ from std_srvs.srv import Trigger
 
 from r2a_msgs.msg import ActionChunk
 from r2a_msgs.srv import RefuseTask, ResetScene
-from r2a_ros.control import names
-from r2a_ros.control.messages import Phase, Source
+from r2a_ros import topic_names
 from r2a_ros.control.watchdog import CLOCK_JUMP_S
 from r2a_ros.errors import ConfigError, R2AError
+from r2a_ros.messages import Phase, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.clocked import ClockedNode
 from r2a_ros.nodes.conversions import to_stamp
 from r2a_ros.nodes.drivers import sim_commands
+from r2a_ros.nodes.drivers.sensors import FINGER, MOTOR, joint_names, joints_topic
 from r2a_ros.nodes.images import to_raw
 from r2a_ros.nodes.lifecycle import run_node
-from r2a_ros.nodes.sensors import FINGER, MOTOR, joint_names, joints_topic
+from r2a_ros.parameters import SimParameters
 from r2a_ros.robot.description import Arm
 from r2a_ros.robot.rig import load_rig
 from r2a_ros.sim.cameras import HEIGHT, WIDTH
@@ -34,21 +34,21 @@ class SimNode(ClockedNode):
         super().__init__("sim_node")
         self._steps = 0
 
-    def configure(self, values: dict[str, Any]) -> None:
-        self._rig = rig = load_rig(values["robot"])
+    def configure(self, values: SimParameters) -> None:
+        self._rig = rig = load_rig(values.robot)
         self._simulation = simulation = Simulation()
         self.resources.callback(simulation.close)
         if not rig.simulated or rig.robot.action != simulation.robot.action or set(rig.cameras) - set(CAMERAS):
             raise ConfigError(f"sim_node needs a rig like `sim`: a Mobile ALOHA with the cameras {CAMERAS}.")
         self._period_s = 1 / simulation.robot.fps
-        self._steps_per_image = round(simulation.robot.fps / values["camera_rate_hz"])
+        self._steps_per_image = round(simulation.robot.fps / values.camera_rate_hz)
         self._judged = self._reported = 0
         self._joints = {arm.name: self.stream(joints_topic(rig, arm), JointState) for arm in rig.robot.arms}
         self._cameras = {name: self.stream(camera.topic, Image) for name, camera in rig.cameras.items()}
         self._projections = {
-            name: self.publisher(topics.Topic(names.projection(name), CameraInfo)) for name in rig.cameras
+            name: self.publisher(topics.Topic(topic_names.projection(name), CameraInfo)) for name in rig.cameras
         }
-        self._new_scene(values["task"], values["seed"], values["shift"], values["strength"])
+        self._new_scene(values.task, values.seed, values.shift, values.strength)
         for arm in rig.robot.arms:
             self.subscribe(sim_commands(rig.arms[arm.name].namespace), functools.partial(self._on_command, arm))
         self.serve(ResetScene, topics.RESET_SCENE, self._on_reset)

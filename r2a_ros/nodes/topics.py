@@ -16,8 +16,8 @@ from r2a_msgs.msg import (
     Retrieval,
     Status,
 )
-from r2a_ros.control import names
-from r2a_ros.control.messages import Source
+from r2a_ros import topic_names
+from r2a_ros.messages import Source
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Topic:
         return QoSProfile(depth=self.depth, durability=durability)
 
 
-OBSERVATION = Topic(names.OBSERVATION, Observation)
+OBSERVATION = Topic(topic_names.OBSERVATION, Observation)
 HISTORY = Topic("/r2a/history", History)
 PATH_REQUEST = Topic("/r2a/path_request", PathRequest)
-CHUNKS = {source: Topic(name, ActionChunk) for source, name in names.CHUNKS.items()}
-RETRIEVAL = Topic(names.RETRIEVAL, Retrieval)
-CONFIGURATION = Topic(names.CONFIGURATION, String)
-CONTROL = Topic(names.CONTROL, ControlStep, latched=False, depth=100)
+CHUNKS = {source: Topic(name, ActionChunk) for source, name in topic_names.CHUNKS.items()}
+RETRIEVAL = Topic(topic_names.RETRIEVAL, Retrieval)
+CONFIGURATION = Topic(topic_names.CONFIGURATION, String)
+CONTROL = Topic(topic_names.CONTROL, ControlStep, latched=False, depth=100)
 STATUS = Topic("/r2a/status", Status, latched=False)
 HEARTBEAT = Topic("/r2a/heartbeat", Heartbeat, latched=False, depth=20)
 

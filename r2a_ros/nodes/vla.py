@@ -6,19 +6,19 @@ import numpy as np
 from sensor_msgs.msg import Image as ImageMessage
 
 from r2a_msgs.msg import Observation as ObservationMessage
-from r2a_ros.control.fields import to_seconds
-from r2a_ros.control.messages import Mode, Source
-from r2a_ros.demos.image_messages import observed_images
 from r2a_ros.errors import DataError
-from r2a_ros.method.aligner import Aligner
-from r2a_ros.method.blindness import CameraMonitor
+from r2a_ros.launcher.stack import policy_url
+from r2a_ros.messages import Mode, Source
+from r2a_ros.method.alignment.aligner import Aligner
+from r2a_ros.method.alignment.camera_monitor import CameraMonitor
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.answering import Answer, AnsweringNode
 from r2a_ros.nodes.images import to_raw
 from r2a_ros.nodes.lifecycle import run_node
-from r2a_ros.nodes.stack import policy_url
 from r2a_ros.policies.loading import load_rig_policy
 from r2a_ros.policies.policy import Observation
+from r2a_ros.recording.fields import to_seconds
+from r2a_ros.recording.image_messages import observed_images
 
 
 class VlaNode(AnsweringNode):
@@ -30,12 +30,12 @@ class VlaNode(AnsweringNode):
     def configure(self, values: dict[str, Any]) -> None:
         super().configure(values)
         url = policy_url(values, self.setup.rig)
-        self._policy = load_rig_policy(url, self.setup.rig, values["policy_config"], replaying=bool(values["bag"]))
+        self._policy = load_rig_policy(url, self.setup.rig, values.policy_config, replaying=bool(values.bag))
         self.resources.callback(self._policy.close)
-        self._period_s = 1 / (values["policy_rate_hz"] or self.setup.fps)
+        self._period_s = 1 / (values.policy_rate_hz or self.setup.fps)
         aligner = Aligner.load(self.setup.model) if self.setup.model else None
-        self._aligner, self._references = aligner if values["align"] else None, aligner.references if aligner else {}
-        self._image_timeout_s = values["image_timeout_s"]
+        self._aligner, self._references = aligner if values.align else None, aligner.references if aligner else {}
+        self._image_timeout_s = values.image_timeout_s
         self._aligned: list[str] = []
         self._views = {
             name: self.publisher(topics.Topic(topics.shown_image(name), ImageMessage, latched=False))

@@ -14,7 +14,7 @@ from r2a_ros.arrays import Floats, Image
 from r2a_ros.errors import PolicyError
 from r2a_ros.policies.conventions import Conventions, Units, ask
 from r2a_ros.policies.policy import Observation
-from r2a_ros.robot.action_spaces import chunk_targets, native_chunk, to_states
+from r2a_ros.robot.action_spaces import action_space
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.gripper import GripperCalibration
 
@@ -31,6 +31,7 @@ class Translator:
         self, robot: Robot, conventions: Conventions, grippers: Mapping[str, GripperCalibration] | None = None
     ) -> None:
         self.robot, self.conventions = robot, conventions
+        self._space = action_space(robot)
         self.state = conventions.state or robot.state
         self.action = (conventions.action or robot.action) + robot.base
         self._state_index = robot.state_index(self.state)
@@ -60,7 +61,7 @@ class Translator:
             camera: self._swap_colours(self._unpad(_pixels(key, observation.images[key])))
             for camera, key in self._cameras(observation.images, by_key=True).items()
         }
-        state = to_states(self.robot, state[np.argsort(self._state_index)])
+        state = self._space.canonical_states(state[np.argsort(self._state_index)])
         return Observation(state, images, observation.instruction)
 
     def chunk_from_policy(self, chunk: Any, state: Floats) -> Floats:
@@ -71,13 +72,13 @@ class Translator:
         native = ((chunk - offset) / scale)[:, np.argsort(self._action_index[:width])]
         # A wider range than the robot's reaches past its stops, which means no more than closed or open.
         native[:, self._converted_grippers] = native[:, self._converted_grippers].clip(0, 1)
-        return chunk_targets(self.robot, np.asarray(state), native)
+        return self._space.chunk_targets(np.asarray(state), native)
 
     def chunk_to_policy(self, targets: Floats, state: Floats) -> Floats:
         """The inverse of `chunk_from_policy`."""
         width = targets.shape[1]
         scale, offset = self._action_units[:, :width]
-        native = native_chunk(self.robot, state, targets)
+        native = self._space.native_chunk(state, targets)
         return (native[:, self._action_index[:width]] * scale + offset).astype(np.float32)
 
     def _cameras(self, present: Mapping[str, Any], by_key: bool) -> dict[str, str]:

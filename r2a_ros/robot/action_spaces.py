@@ -1,17 +1,14 @@
-"""Converts a robot's native actions to and from the absolute targets that R2A blends.
+"""Action spaces: how a robot's native actions relate to the absolute targets that R2A blends.
 
-Joint targets are absolute already, so every function leaves them alone. With `end_effector_delta`, LIBERO's
-action space, an arm's six "joints" are a position and a rotation vector in the world frame. A native action
-asks for a step from the current pose, -1 to 1 on each axis, and -1 opens the gripper while 1 closes it.
-Its absolute target is the pose that the step is expected to reach, and a finger position.
+To add one, subclass `ActionSpace`, list it in `ACTION_SPACES`, and allow its name in the robot description.
 """
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from r2a_ros.arrays import Floats, Indices
+from r2a_ros.arrays import Floats
 from r2a_ros.errors import ConfigError
 from r2a_ros.robot.description import Robot
 
@@ -22,64 +19,120 @@ STEP_RAD = 0.1
 FINGER_OPEN_M = 0.04
 
 
-def to_states(robot: Robot, states: Floats) -> Floats:
-    """Native `states` (..., S), with each rotation in the one form that can be blended linearly."""
-    states = np.array(states)
-    for measured, _, _ in _arms(robot):
-        rotation = Rotation.from_rotvec(states[..., measured[3:]].reshape(-1, 3))
-        states[..., measured[3:]] = _rotation_vector(rotation).reshape(*states.shape[:-1], 3)
-    return states
+class ActionSpace(ABC):
+    """Conversions for one robot. States are (..., S), and actions and targets (..., A), with any base columns after.
+
+    `weights` (len(robot.joints),) make the pose's coordinates comparable: a distance is the norm of weighted
+    differences. `is_absolute` says that a native action is a target already.
+    """
+
+    weights: Floats
+    is_absolute: bool
+
+    @abstractmethod
+    def canonical_states(self, states: Floats) -> Floats:
+        """Native states in the one form that can be averaged."""
+
+    @abstractmethod
+    def step_targets(self, states: Floats, actions: Floats) -> Floats:
+        """Targets (T, A) for a recording, whose native action t was sent in state t."""
+
+    @abstractmethod
+    def chunk_targets(self, state: Floats, chunk: Floats) -> Floats:
+        """Targets (H, D) for a native chunk whose steps follow one another from `state`."""
+
+    @abstractmethod
+    def native_chunk(self, state: Floats, targets: Floats) -> Floats:
+        """The inverse of `chunk_targets`."""
 
 
-def step_targets(robot: Robot, states: Floats, actions: Floats) -> Floats:
-    """Absolute targets (T, A) for a recording, whose native action t was sent in state t."""
-    targets = np.array(actions)
-    for measured, pose, grippers in _arms(robot):
-        targets[:, pose] = _advance(states[:, measured], actions[:, pose])
-        targets[:, grippers] = _finger_position(actions[:, grippers])
-    return targets
+class JointPositions(ActionSpace):
+    """Absolute joint positions, all in one unit."""
+
+    is_absolute = True
+
+    def __init__(self, robot: Robot) -> None:
+        self.weights = np.ones(len(robot.joints))
+
+    def canonical_states(self, states: Floats) -> Floats:
+        return np.array(states)
+
+    def step_targets(self, states: Floats, actions: Floats) -> Floats:
+        return np.array(actions)
+
+    def chunk_targets(self, state: Floats, chunk: Floats) -> Floats:
+        return np.array(chunk)
+
+    def native_chunk(self, state: Floats, targets: Floats) -> Floats:
+        return np.array(targets)
 
 
-def chunk_targets(robot: Robot, state: Floats, chunk: Floats) -> Floats:
-    """Absolute targets (H, D) for a native `chunk` whose steps follow one another from `state`."""
-    targets = np.array(chunk)
-    for measured, pose, grippers in _arms(robot):
-        reached = state[measured]
-        for step, action in enumerate(chunk):
-            targets[step, pose] = reached = _advance(reached, action[pose])
-        targets[:, grippers] = _finger_position(chunk[:, grippers])
-    return targets
+class EndEffectorDeltas(ActionSpace):
+    """LIBERO's actions. An arm's six coordinates are a position in metres and a rotation vector, in the world frame.
+
+    An action asks for a step from the current pose, -1 to 1 on each axis; -1 opens the gripper and 1 closes it.
+    Its target is the pose that the step is expected to reach, and a finger position. Distances are in metres, with
+    a rotation counting as the translation that takes as many full steps.
+    """
+
+    is_absolute = False
+
+    def __init__(self, robot: Robot) -> None:
+        for arm in robot.arms:
+            if len(arm.joints) != 6:
+                raise ConfigError(
+                    f"With end_effector_delta, list x, y, z and a rotation vector as the joints of {arm.name!r}."
+                )
+        self.weights = np.tile(np.repeat([1.0, STEP_M / STEP_RAD], 3), len(robot.arms))
+        self._arms = [(robot.state_index(arm.joints), robot.action_index(arm.joints)) for arm in robot.arms]
+        self._grippers = robot.action_index(robot.grippers)
+
+    def canonical_states(self, states: Floats) -> Floats:
+        states = np.array(states)
+        for measured, _ in self._arms:
+            rotation = Rotation.from_rotvec(states[..., measured[3:]].reshape(-1, 3))
+            states[..., measured[3:]] = _rotation_vector(rotation).reshape(*states.shape[:-1], 3)
+        return states
+
+    def step_targets(self, states: Floats, actions: Floats) -> Floats:
+        targets = self._with_finger_positions(actions)
+        for measured, pose in self._arms:
+            targets[:, pose] = _advance(states[:, measured], actions[:, pose])
+        return targets
+
+    def chunk_targets(self, state: Floats, chunk: Floats) -> Floats:
+        targets = self._with_finger_positions(chunk)
+        for measured, pose in self._arms:
+            reached = state[measured]
+            for step, action in enumerate(chunk):
+                targets[step, pose] = reached = _advance(reached, action[pose])
+        return targets
+
+    def native_chunk(self, state: Floats, targets: Floats) -> Floats:
+        """What one step cannot cover is carried into the next."""
+        chunk = np.array(targets)
+        for measured, pose in self._arms:
+            reached = state[measured]
+            for step, target in enumerate(targets[:, pose]):
+                turn = Rotation.from_rotvec(target[3:]) * Rotation.from_rotvec(reached[3:]).inv()
+                action = np.concatenate([(target[:3] - reached[:3]) / STEP_M, turn.as_rotvec() / STEP_RAD])
+                chunk[step, pose] = np.clip(action, -1, 1)
+                reached = _advance(reached, action)
+        chunk[:, self._grippers] = 1 - 2 * targets[:, self._grippers] / FINGER_OPEN_M
+        return chunk
+
+    def _with_finger_positions(self, actions: Floats) -> Floats:
+        targets = np.array(actions)
+        targets[:, self._grippers] = FINGER_OPEN_M * (1 - actions[:, self._grippers]) / 2
+        return targets
 
 
-def native_chunk(robot: Robot, state: Floats, targets: Floats) -> Floats:
-    """The inverse of `chunk_targets`. What one step cannot cover is carried into the next."""
-    chunk = np.array(targets)
-    for measured, pose, grippers in _arms(robot):
-        reached = state[measured]
-        for step, target in enumerate(targets[:, pose]):
-            turn = Rotation.from_rotvec(target[3:]) * Rotation.from_rotvec(reached[3:]).inv()
-            action = np.concatenate([(target[:3] - reached[:3]) / STEP_M, turn.as_rotvec() / STEP_RAD])
-            chunk[step, pose] = np.clip(action, -1, 1)
-            reached = _advance(reached, action)
-        chunk[:, grippers] = 1 - 2 * targets[:, grippers] / FINGER_OPEN_M
-    return chunk
+ACTION_SPACES = {"joint": JointPositions, "end_effector_delta": EndEffectorDeltas}
 
 
-def joint_weights(robot: Robot) -> Floats:
-    """A factor for each of `robot.joints` that makes their distances comparable."""
-    if robot.action_space == "joint":
-        return np.ones(len(robot.joints))
-    return np.tile(np.repeat([1.0, STEP_M / STEP_RAD], 3), len(robot.arms))
-
-
-def _arms(robot: Robot) -> Iterator[tuple[Indices, Indices, Indices]]:
-    """For each arm that takes deltas: its pose in a state, its pose in an action, and its grippers there."""
-    for arm in robot.arms if robot.action_space == "end_effector_delta" else ():
-        if len(arm.joints) != 6:
-            raise ConfigError(
-                f"With end_effector_delta, list x, y, z and a rotation vector as the joints of {arm.name!r}."
-            )
-        yield robot.state_index(arm.joints), robot.action_index(arm.joints), robot.action_index(arm.grippers)
+def action_space(robot: Robot) -> ActionSpace:
+    """The action space that the robot's description names."""
+    return ACTION_SPACES[robot.action_space](robot)
 
 
 def _advance(pose: Floats, action: Floats) -> Floats:
@@ -97,7 +150,3 @@ def _rotation_vector(rotation: Rotation) -> Floats:
     vector = rotation.as_rotvec()
     angle = np.maximum(np.linalg.norm(vector, axis=-1, keepdims=True), 1e-12)
     return np.where(vector[..., :1] < 0, vector * (1 - 2 * np.pi / angle), vector)
-
-
-def _finger_position(action: Floats) -> Floats:
-    return FINGER_OPEN_M * (1 - action) / 2

@@ -46,7 +46,7 @@ class CollisionModel:
         pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if _can_meet(a, b, touching)]
         grids = [np.meshgrid(a.rows, b.rows) for a, b in pairs]
         first, second = (np.array([i for grid in grids for i in grid[k].flat], dtype=np.intp) for k in (0, 1))
-        self._pairs = first * len(self._radii) + second
+        self._sphere_pairs = first * len(self._radii) + second
         self._pair_radii = (self._radii[first] + self._radii[second]).astype(np.float32)
         self._pair_starts = np.cumsum([0] + [grid[0].size for grid in grids])[:-1]
 
@@ -55,15 +55,15 @@ class CollisionModel:
         self._moving = np.array([part.link.frame > 1 for part in parts])
         moving = list(itertools.compress(parts, self._moving))
 
-        self.places = [f"{part.name} and the table" for part in moving]
-        self.table_places = len(self.places)
-        self.places += [f"{part.name} and keep-out box {box.name!r}" for box in robot.keep_out for part in moving]
-        self.places += [f"{a.name} and {b.name}" for a, b in pairs]
+        self.pairs = [f"{part.name} and the table" for part in moving]
+        self.table_pairs = len(self.pairs)
+        self.pairs += [f"{part.name} and keep-out box {box.name!r}" for box in robot.keep_out for part in moving]
+        self.pairs += [f"{a.name} and {b.name}" for a, b in pairs]
         may_touch = [bool(part.link.opening) for part in moving] + [False] * len(moving) * len(robot.keep_out)
         may_touch += [a.arm is not b.arm and bool(a.link.opening or b.link.opening) for a, b in pairs]
         self._allowance = FINGER_TOUCH_M * touching * np.array(may_touch)
 
-    def gaps(self, poses: Floats) -> Floats:
+    def signed_distances(self, poses: Floats) -> Floats:
         """The gap (N, places) for poses (N, A); negative in collision. The table's places come first."""
         centres = self._shape.centres(poses)
         gaps = [self._by_link(centres[..., 2] - self._robot.table_height)]
@@ -71,13 +71,13 @@ class CollisionModel:
             beyond = np.maximum(box.lower - centres, centres - box.upper)
             inside = np.minimum(beyond.max(axis=-1), 0)
             gaps.append(self._by_link(np.linalg.norm(np.maximum(beyond, 0), axis=-1) + inside))
-        if len(self._pairs):
+        if len(self._sphere_pairs):
             gaps.append(self._between_links(centres))
         return np.concatenate(gaps, axis=1) + self._allowance
 
     def clearance(self, poses: Floats) -> Floats:
         """The smallest gap (N,) of each pose."""
-        return self.gaps(poses).min(axis=1)
+        return self.signed_distances(poses).min(axis=1)
 
     def spheres(self, pose: Floats) -> tuple[Floats, Floats]:
         """The centres (S, 3) and radii (S,) of all spheres at one pose."""
@@ -92,7 +92,7 @@ class CollisionModel:
         right[:, :3] = centres.swapaxes(1, 2)
         left[:, :3] = -2 * right[:, :3]
         left[:, 3] = right[:, 4] = np.square(right[:, :3]).sum(axis=1)
-        gaps = (left.swapaxes(1, 2) @ right).reshape(len(centres), -1).take(self._pairs, axis=1, mode="wrap")
+        gaps = (left.swapaxes(1, 2) @ right).reshape(len(centres), -1).take(self._sphere_pairs, axis=1, mode="wrap")
         np.sqrt(np.abs(gaps, out=gaps), out=gaps)
         gaps -= self._pair_radii
         return np.minimum.reduceat(gaps, self._pair_starts, axis=1)

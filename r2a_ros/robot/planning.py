@@ -68,10 +68,10 @@ class _Planner:
         self._lower, self._upper = joint_values(robot, "lower"), joint_values(robot, "upper")
         self._velocity = PEAK_VELOCITY * joint_values(robot, "max_velocity").min()
         self._acceleration = PEAK_ACCELERATION * joint_values(robot, "max_acceleration").min()
-        wanted = np.full(len(self._collision.places), MARGIN_M)
-        wanted[: self._collision.table_places] += robot.clutter_height
+        wanted = np.full(len(self._collision.pairs), MARGIN_M)
+        wanted[: self._collision.table_pairs] += robot.clutter_height
         # Links that are always close, such as the upper arm and the table, cannot have the full margin.
-        usual = self._collision.gaps(named_pose(robot, "start", np.ones(len(robot.action)))[None])[0]
+        usual = self._collision.signed_distances(named_pose(robot, "start", np.ones(len(robot.action)))[None])[0]
         self._wanted = np.where(usual > wanted, wanted, np.clip(usual / 2, 0, MARGIN_M))
 
     def duration_s(self, leg: Floats) -> float:
@@ -81,14 +81,14 @@ class _Planner:
 
     def plan(self, start: Floats, goal: Floats) -> list[Floats]:
         """Legs, each a list of waypoints that starts and ends at rest."""
-        start_gaps, goal_gaps = self._collision.gaps(np.stack([start, goal]))
+        start_gaps, goal_gaps = self._collision.signed_distances(np.stack([start, goal]))
         if goal_gaps.min() < 0:
             raise PlanningError(
-                f"The goal pose is in collision between {self._collision.places[goal_gaps.argmin()]}. "
+                f"The goal pose is in collision between {self._collision.pairs[goal_gaps.argmin()]}. "
                 "Check the keep-out boxes, table height and arm positions in the robot description."
             )
         up, down = self._lift(start, start_gaps), self._lift(goal, goal_gaps)[::-1]
-        ends = self._collision.gaps(np.stack([up[-1], down[0]])).min(axis=0)
+        ends = self._collision.signed_distances(np.stack([up[-1], down[0]])).min(axis=0)
         least = np.minimum(self._wanted - MARGIN_M / 2, ends - SLACK_M)
         least = np.maximum(least, np.minimum(0, ends - SLACK_M))
         corners = self._cross(up[-1], down[0], least)
@@ -105,7 +105,7 @@ class _Planner:
             active = lacking > 0
             near = path[-1] + nudges
             spots = tool_positions(self._robot, near)[..., :2].reshape(len(near), -1)
-            values = np.hstack([self._collision.gaps(near)[:, active], spots / 2])
+            values = np.hstack([self._collision.signed_distances(near)[:, active], spots / 2])
             slopes = (values[1:] - values[0]) / 1e-2
             change = np.concatenate([np.minimum(lacking[active], MARGIN_M), np.zeros(spots.shape[1])])
             step = np.linalg.solve(slopes @ slopes.T + 1e-2 * np.eye(len(slopes)), slopes @ change)
@@ -113,7 +113,7 @@ class _Planner:
             step *= STEP_RAD / max(np.abs(step).max(), STEP_RAD)
             following = path[-1].copy()
             following[self._joints] = np.clip(now + step, np.minimum(now, self._lower), np.maximum(now, self._upper))
-            gaps = self._collision.gaps(following[None])[0]
+            gaps = self._collision.signed_distances(following[None])[0]
             if np.abs(following - path[-1]).max() < 2e-3 or (gaps < np.minimum(first_gaps, 0)).any():
                 break
             path.append(following)
@@ -125,7 +125,7 @@ class _Planner:
         for offset in (2, 0, 1, 3):  # A coarse pass first finds most collisions at a quarter of the cost.
             if (
                 len(line) > offset
-                and (lacking := (least - self._collision.gaps(line[offset::4])).max(axis=0)).max() > 0
+                and (lacking := (least - self._collision.signed_distances(line[offset::4])).max(axis=0)).max() > 0
             ):
                 return int(lacking.argmax())
         return None
@@ -140,7 +140,7 @@ class _Planner:
         for sample in range(MAX_SAMPLES):
             side = sample % 2
             corner = self._sample(random, start, goal, spread=0.2 + 2 * sample / MAX_SAMPLES)
-            if (self._collision.gaps(corner[None])[0] < least).any():
+            if (self._collision.signed_distances(corner[None])[0] < least).any():
                 continue
             own, other = (
                 min(tree, key=lambda way: np.abs(way[-1] - corner).sum()) for tree in (trees[side], trees[1 - side])
@@ -151,7 +151,7 @@ class _Planner:
                     corners = [*own, corner, *other[::-1]]
                     return self._shorten(corners[::-1] if side else corners, least)
         raise PlanningError(
-            f"No collision-free path was found; the direct one brings together {self._collision.places[place]}. "
+            f"No collision-free path was found; the direct one brings together {self._collision.pairs[place]}. "
             "Move the arms clear by hand or by teleoperation, or check the keep-out boxes."
         )
 

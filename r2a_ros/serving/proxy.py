@@ -9,7 +9,7 @@ from typing import Any
 
 from r2a_ros.arrays import Floats
 from r2a_ros.errors import ConfigError, PolicyError, R2AError
-from r2a_ros.method.aligner import Aligner
+from r2a_ros.method.alignment.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.client import MAX_ERROR_CHARACTERS, ManagedPolicy
 from r2a_ros.policies.policy import Observation

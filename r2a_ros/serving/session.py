@@ -11,10 +11,10 @@ import numpy as np
 
 from r2a_ros.arrays import Floats
 from r2a_ros.errors import PolicyError
-from r2a_ros.method.aligner import Aligner
+from r2a_ros.method.alignment.aligner import Aligner
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.policies.policy import Observation, Policy
-from r2a_ros.robot.action_spaces import joint_weights
+from r2a_ros.robot.action_spaces import action_space
 from r2a_ros.robot.ranges import PlausibleRange
 
 # Shares of the diagonal of the box that holds all demonstrated joint positions.
@@ -46,7 +46,7 @@ class Session:
         robot, self._aligner = corrector.robot, aligner
         self._name, self._policy, self._corrector, self._settings = name, policy, corrector, settings
         self._measured, self._commanded = robot.state_index(robot.joints), robot.action_index(robot.joints)
-        weights = joint_weights(robot)
+        weights = action_space(robot).weights
         self._scale = weights / np.linalg.norm(np.ptp(settings.state_range[:, self._measured], axis=0) * weights)
         self._robot, self._range = robot, PlausibleRange(robot, settings.state_range)
         self._instruction = ""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tqdm import trange
 
 from r2a_ros.arrays import Floats
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.policies.stand_in import StandInManifest, StandInPolicy
 from r2a_ros.policies.stand_in_network import (
     HORIZON,

@@ -11,7 +11,7 @@ import yaml
 from tqdm import tqdm
 
 from r2a_ros.config import share_path
-from r2a_ros.demos.loading import load_demonstrations
+from r2a_ros.datasets.loading import load_demonstrations
 from r2a_ros.policies.stand_in_network import MOVERS
 from r2a_ros.sim.imitation import train_stand_in
 from r2a_ros.sim.recording import record_episode

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from r2a_ros.arrays import Floats
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.errors import DataError
-from r2a_ros.method.store import Model
+from r2a_ros.method.store.folder import Model
 from r2a_ros.robot.description import Robot
 
 MIN_DEMONSTRATIONS = 5
@@ -17,7 +17,7 @@ MIN_FRAMES = 10
 SUSPECTS = 8
 """How many demonstrations with like ranges each one is compared with, in the search for copies."""
 FOREIGN = 15
-"""How many `Coordinates.unit` outside a model's range a new demonstration may typically lie."""
+"""How many `Normalizer.unit` outside a model's range a new demonstration may typically lie."""
 
 
 def without_copies(

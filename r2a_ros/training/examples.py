@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from r2a_ros.arrays import Floats, Indices
-from r2a_ros.demos.demonstration import Demonstration
-from r2a_ros.method.coordinates import Coordinates
-from r2a_ros.method.graph import MotionGraph
-from r2a_ros.method.search import HISTORY_S, RETRIEVED, Query
+from r2a_ros.datasets.demonstration import Demonstration
+from r2a_ros.method.normalizer import Normalizer
+from r2a_ros.method.retrieval.graph import MotionGraph
+from r2a_ros.method.retrieval.search import HISTORY_S, RETRIEVED, RetrievalQuery
 
 USUAL_LENGTH = 50
 
@@ -34,7 +34,7 @@ class Examples:
     `sound` (B,) marks the queries whose chunk has not been spoiled on purpose.
     """
 
-    query: Query
+    query: RetrievalQuery
     truth: Floats
     progress: Floats
     task: Indices
@@ -42,24 +42,24 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Source:
+class TrainingSet:
     """All demonstrations with their task numbers, and the policy's chunks if it was replayed."""
 
     demonstrations: Sequence[Demonstration]
     tasks: Indices
-    coordinates: Coordinates
+    normalizer: Normalizer
     proposals: Proposals | None
 
     def graph(self, numbers: Indices) -> MotionGraph:
         """The graph of some of the demonstrations."""
         chosen = [self.demonstrations[number] for number in numbers]
-        return MotionGraph(chosen, self.tasks[numbers], self.coordinates)
+        return MotionGraph(chosen, self.tasks[numbers], self.normalizer)
 
 
 class Fold:
     """Queries from the demonstrations numbered `asking`, for the `graph` of those numbered `answering`."""
 
-    def __init__(self, source: Source, asking: Indices, answering: Indices) -> None:
+    def __init__(self, source: TrainingSet, asking: Indices, answering: Indices) -> None:
         self.graph, self._asking = source.graph(answering), source.graph(asking)
         self._task_count = source.tasks.max() + 1
         self._frames: Indices = np.empty(0, int)
@@ -71,7 +71,7 @@ class Fold:
             first[asking] = np.cumsum(lengths) - lengths
             ours = first[proposals.demonstrations] >= 0
             self._frames = (first[proposals.demonstrations] + proposals.frames)[ours]
-            self._chunks = source.coordinates.from_actions(proposals.chunks[ours])
+            self._chunks = source.normalizer.from_actions(proposals.chunks[ours])
             self._degraded = proposals.degraded[ours]
         self.replayed, self.has_degraded = not self._degraded.all(), bool(self._degraded.any())
         self.usual_length = self._chunks.shape[1] if proposals else USUAL_LENGTH
@@ -102,7 +102,7 @@ class Fold:
             return before + (after - before) * share[..., None, None].astype(np.float32)
 
         truth = sample(asking.actions, np.arange(length))
-        query = Query(
+        query = RetrievalQuery(
             states=sample(asking.states, past),
             commands=sample(asking.actions, past - 1),
             seen=np.minimum(frames - asking.frames(nodes, past[:1])[:, 0], history),

@@ -11,24 +11,25 @@ from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 from tqdm import trange
 
 from r2a_ros.arrays import Floats
-from r2a_ros.method.harmonizer import Harmonizer, bezier_basis, blend
-from r2a_ros.method.rectifier import NOISE_LEVELS, Denoiser, Starts, make_scheduler
-from r2a_ros.method.retriever import Retrieval, Retriever
-from r2a_ros.method.search import CHUNK, COMMAND, KNOTS, RETRIEVED, Candidates, find_candidates, knot_steps
+from r2a_ros.method.rectifier import NOISE_LEVELS, Denoiser, make_scheduler
+from r2a_ros.method.retrieval.harmonizer import Harmonizer, bezier_basis, blend
+from r2a_ros.method.retrieval.retriever import Retrieval, Retriever
+from r2a_ros.method.retrieval.search import CHUNK, COMMAND, KNOTS, RETRIEVED, Candidates, find_candidates, knot_steps
+from r2a_ros.method.starts import Starts
+from r2a_ros.training.corruption import draw
 from r2a_ros.training.examples import Examples, Fold
-from r2a_ros.training.faults import draw
 
 BATCH = 24
 PROGRESS_SPREAD = 0.05
 POSE_SPREAD = 0.35
-"""In `Coordinates.unit`, which makes it about 0.1 rad on an ALOHA."""
+"""In `Normalizer.unit`, which makes it about 0.1 rad on an ALOHA."""
 POINTWISE, RANKING = 0.3, 0.7
 RESTRAINT = 0.7
 """What moving a sound chunk costs, beside its error. Only a move nearly straight at the truth pays."""
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingConfig:
     """`steps` are the retriever's, and the other networks train in proportion. The rest is for ablations."""
 
     steps: int = 2000
@@ -41,13 +42,13 @@ def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, recipe: Recipe) -> Retriever:
+def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, config: TrainingConfig) -> Retriever:
     """Teaches the belief to find the true place, and the shortlist to predict the true chunk."""
-    retriever = Retriever(folds[0].graph.coordinates).to(device())
-    if not recipe.messages:
+    retriever = Retriever(folds[0].graph.normalizer).to(device())
+    if not config.messages:
         for parameter in retriever.modulate.requires_grad_(False).parameters():
             parameter.zero_()
-    joints = folds[0].graph.coordinates.joints
+    joints = folds[0].graph.normalizer.joints
     carry = torch.linspace(1, 0.5, KNOTS, device=device())[:, None, None]
 
     def loss(step: int) -> Tensor:
@@ -63,11 +64,11 @@ def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, recipe: Recip
         reference = mean[:, CHUNK:] + carry * (_tensor(candidates.track) - mean)[:, COMMAND, None]
         return (
             POINTWISE * pointwise
-            + RANKING * recipe.ranking * ranking
+            + RANKING * config.ranking * ranking
             + 3 * _error(reference[..., :joints], truth).mean()
         )
 
-    _optimize("Retriever", retriever, loss, recipe.steps, 4e-3)
+    _optimize("Retriever", retriever, loss, config.steps, 4e-3)
     return retriever
 
 
@@ -78,7 +79,7 @@ def fit_harmonizers(
 
     The paper's is the baseline of `r2a eval`. It follows absolute poses, and has no reason to stand aside.
     """
-    harmonizer, published = (Harmonizer(folds[0].graph.coordinates).to(device()) for _ in range(2))
+    harmonizer, published = (Harmonizer(folds[0].graph.normalizer).to(device()) for _ in range(2))
     published.reach.fill_(torch.inf)
     published.anchoring.zero_()
     count = max(steps // 4, len(folds))
@@ -153,7 +154,7 @@ def _optimize(name: str, network: nn.Module, loss: Callable[[int], Tensor], step
 def _truth(fold: Fold, examples: Examples) -> Tensor:
     """The demonstrated joints (B, K, A, J) at the knots."""
     knots = knot_steps(fold.graph, examples.truth.shape[1])
-    return _tensor(examples.truth[:, knots, :, : fold.graph.coordinates.joints])
+    return _tensor(examples.truth[:, knots, :, : fold.graph.normalizer.joints])
 
 
 def _error(joints: Tensor, truth: Tensor) -> Tensor:

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.errors import ConfigError, DataError, suggestion, unknown
 from r2a_ros.method.instructions import normalize
-from r2a_ros.method.store import Model
+from r2a_ros.method.store.folder import Model
 from r2a_ros.training.corpus import MIN_DEMONSTRATIONS, require_learnable
 from r2a_ros.training.views import with_demonstrations
 

@@ -13,9 +13,9 @@ import safetensors.numpy
 from tqdm import tqdm
 
 from r2a_ros.arrays import Floats, Image, Indices
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.errors import PolicyError
-from r2a_ros.method.files import write_atomically
+from r2a_ros.method.store.files import write_atomically
 from r2a_ros.policies.policy import Observation, Policy
 from r2a_ros.robot.description import Robot
 from r2a_ros.training.examples import Proposals

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.method.graph import MotionGraph
-from r2a_ros.method.guide import Guide
-from r2a_ros.method.search import PAST, RETRIEVED, Query, knot_steps
+from r2a_ros.method.retrieval.graph import MotionGraph
+from r2a_ros.method.retrieval.model import RetrievalModel
+from r2a_ros.method.retrieval.search import PAST, RETRIEVED, RetrievalQuery, knot_steps
+from r2a_ros.training.corruption import delay, directions
 from r2a_ros.training.examples import Examples, Fold
-from r2a_ros.training.faults import delay, directions
 
 QUERIES = 250
 VEER = 1.25
-"""In `Coordinates.unit`, which makes it about 0.3 rad on an ALOHA."""
+"""In `Normalizer.unit`, which makes it about 0.3 rad on an ALOHA."""
 GATES = np.linspace(0, 1, 21)
 CHUNK_WEIGHTS = (0.0, 0.25, 1.0)
 """How much the baseline's search may heed the chunk, beside the history."""
@@ -40,7 +40,7 @@ class Outlook:
         return f"Blending is not likely to help this policy: {change}. The gate is now {gate}."
 
 
-def set_caution(guide: Guide, held_out: Fold, rng: np.random.Generator) -> Outlook:
+def set_caution(guide: RetrievalModel, held_out: Fold, rng: np.random.Generator) -> Outlook:
     """Tries the gate on the policy's own chunks. Unless it helps, makes it as cautious as it takes to do no harm."""
     kinds = range(1 + held_out.has_degraded)
     cases = [held_out.proposed(rng, QUERIES, held_out.usual_length, bool(degraded)) for degraded in kinds]
@@ -96,7 +96,12 @@ class Report:
 
 
 def make_report(
-    guide: Guide, held_out: Fold, count: int, folds: Sequence[Fold], rng: np.random.Generator, outlook: Outlook | None
+    guide: RetrievalModel,
+    held_out: Fold,
+    count: int,
+    folds: Sequence[Fold],
+    rng: np.random.Generator,
+    outlook: Outlook | None,
 ) -> Report:
     """Scores `count` held-out demonstrations. The baseline is tuned on the training `folds`."""
     trials = [
@@ -111,7 +116,7 @@ def make_report(
         guidance = guide(examples.query)
         baseline = _errors(examples, nearest_segments(guide.graph, examples.query, weight), [0, gate])
         ours = _errors(examples, guidance.reference, [guidance.gate])
-        errors[name] = np.append(baseline, ours) * guide.graph.coordinates.unit
+        errors[name] = np.append(baseline, ours) * guide.graph.normalizer.unit
         progress_errors.append(np.abs(guidance.progress - examples.progress).mean())
     return Report(count, float(np.mean(progress_errors)), float(gate), errors, outlook)
 
@@ -133,7 +138,7 @@ def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[s
         yield name, replace(examples, query=replace(examples.query, chunk=spoiled.astype(np.float32)))
 
 
-def nearest_segments(graph: MotionGraph, query: Query, chunk_weight: float) -> Floats:
+def nearest_segments(graph: MotionGraph, query: RetrievalQuery, chunk_weight: float) -> Floats:
     """The mean segment of the task's nodes whose past and future are nearest to the history and chunk."""
     past = -np.rint(PAST * (query.states.shape[1] - 1)).astype(int)
     knots = knot_steps(graph, query.chunk.shape[1])
@@ -145,7 +150,7 @@ def nearest_segments(graph: MotionGraph, query: Query, chunk_weight: float) -> F
         distances = lengths - 2 * asked[rows] @ keys.T + 1e3 * (1 - query.tasks[rows][:, graph.task])
         best.append(distances.argpartition(RETRIEVED)[:, :RETRIEVED].copy())
     segments = graph.actions[graph.frames(np.concatenate(best), np.arange(query.chunk.shape[1]))]
-    return segments.mean(1)[..., : graph.coordinates.joints]
+    return segments.mean(1)[..., : graph.normalizer.joints]
 
 
 @functools.lru_cache(maxsize=1)

@@ -6,17 +6,17 @@ import numpy as np
 import torch
 
 from r2a_ros.arrays import Indices
-from r2a_ros.demos.demonstration import Demonstration
-from r2a_ros.method.coordinates import Coordinates, measure_scales
-from r2a_ros.method.guide import Guide
+from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.method.instructions import number_tasks
 from r2a_ros.method.layers import one_thread
-from r2a_ros.method.rectifier import Starts
-from r2a_ros.method.store import Model
+from r2a_ros.method.normalizer import Normalizer, measure_scales
+from r2a_ros.method.retrieval.model import RetrievalModel
+from r2a_ros.method.starts import Starts
+from r2a_ros.method.store.folder import Model
 from r2a_ros.robot.description import Robot
 from r2a_ros.training.corpus import require_learnable
-from r2a_ros.training.examples import Fold, Proposals, Source
-from r2a_ros.training.fitting import Recipe, fit_denoiser, fit_harmonizers, fit_retriever
+from r2a_ros.training.examples import Fold, Proposals, TrainingSet
+from r2a_ros.training.fitting import TrainingConfig, fit_denoiser, fit_harmonizers, fit_retriever
 from r2a_ros.training.report import Report, make_report, set_caution
 
 HELD_OUT = 0.1
@@ -28,7 +28,7 @@ def train(
     demonstrations: Sequence[Demonstration],
     proposals: Proposals | None = None,
     seed: int = 0,
-    recipe: Recipe = Recipe(),  # noqa: B008
+    config: TrainingConfig = TrainingConfig(),  # noqa: B008
 ) -> tuple[Model, Report]:
     """A model and its held-out figures. Raises DataError if there is too little to learn from.
 
@@ -37,7 +37,7 @@ def train(
     require_learnable(robot, demonstrations)
     with one_thread(), torch.random.fork_rng():
         torch.manual_seed(seed)
-        return _train(robot, demonstrations, proposals, np.random.default_rng(seed), recipe)
+        return _train(robot, demonstrations, proposals, np.random.default_rng(seed), config)
 
 
 def _train(
@@ -45,27 +45,25 @@ def _train(
     demonstrations: Sequence[Demonstration],
     proposals: Proposals | None,
     rng: np.random.Generator,
-    recipe: Recipe,
+    config: TrainingConfig,
 ) -> tuple[Model, Report]:
     instructions, tasks = number_tasks([demo.instruction for demo in demonstrations])
     kept, held_out = split(tasks, rng)
     scales = measure_scales(robot, [demonstrations[index] for index in kept])
-    source = Source(demonstrations, tasks, Coordinates(robot, **scales), proposals)
+    source = TrainingSet(demonstrations, tasks, Normalizer(robot, **scales), proposals)
     parts = [kept[start::FOLDS] for start in range(min(FOLDS, len(kept)))]
     folds = [Fold(source, part, np.setdiff1d(kept, part)) for part in parts]
-    retriever = fit_retriever(folds, rng, recipe)
-    harmonizer, published = fit_harmonizers(folds, retriever, rng, 3 * recipe.steps)
+    retriever = fit_retriever(folds, rng, config)
+    harmonizer, published = fit_harmonizers(folds, retriever, rng, 3 * config.steps)
     test = Fold(source, held_out, np.sort(kept))
-    guide = Guide(test.graph, retriever.cpu(), harmonizer.cpu())
+    guide = RetrievalModel(test.graph, retriever.cpu(), harmonizer.cpu())
     outlook = set_caution(guide, test, rng) if test.replayed else None
     report = make_report(guide, test, len(held_out), folds, rng, outlook)
 
     groups = [np.flatnonzero(tasks == task) for task in range(len(instructions))]
     groups.append(np.arange(len(demonstrations)))
-    starts = [
-        Starts(robot, [demonstrations[index] for index in group.tolist()], source.coordinates) for group in groups
-    ]
-    denoiser = fit_denoiser(starts, rng, recipe.steps).cpu()
+    starts = [Starts(robot, [demonstrations[index] for index in group.tolist()], source.normalizer) for group in groups]
+    denoiser = fit_denoiser(starts, rng, config.steps).cpu()
 
     weights = {f"scales.{name}": value for name, value in scales.items()}
     networks = {"retriever": retriever, "harmonizer": harmonizer, "published": published.cpu(), "denoiser": denoiser}

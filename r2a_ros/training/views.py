@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from r2a_ros.arrays import Image
-from r2a_ros.demos.demonstration import Demonstration
-from r2a_ros.method.aligner import read_views, view_weights
+from r2a_ros.datasets.demonstration import Demonstration
+from r2a_ros.method.alignment.aligner import read_views, view_weights
+from r2a_ros.method.alignment.reference_view import study_view, thumbnail
 from r2a_ros.method.instructions import normalize, number_tasks
-from r2a_ros.method.store import Model
-from r2a_ros.method.views import study_view, thumbnail
+from r2a_ros.method.store.folder import Model
 
 STUDIED = 50
 """Demonstrations of each task, at most."""

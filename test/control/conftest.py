@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from r2a_ros.control.controller import Controller
-from r2a_ros.control.messages import Chunk, Goal, Mode, Phase, Source
-from r2a_ros.control.settings import control_settings
+from r2a_ros.messages import Chunk, Goal, Mode, Phase, Source
+from r2a_ros.parameters import ControlSettings
 from r2a_ros.robot.kinematics import named_pose
 from r2a_ros.robot.planning import plan_path
 
@@ -13,7 +13,7 @@ class Bench:
 
     def __init__(self, robot, pose=None, delay_s=0.04, history_fps=50, **settings):
         self.robot, self.delay_s = robot, delay_s
-        self.controller = Controller(robot, control_settings(**settings), history_fps, ["cam"], list(Source))
+        self.controller = Controller(robot, ControlSettings(**settings), history_fps, ["cam"], list(Source))
         self.period = self.controller.settings.period_s
         self.home = named_pose(robot, "start", np.full(len(robot.action), 0.8))
         self.pose = self.home.copy() if pose is None else pose

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from r2a_ros.control.messages import Chunk, Goal, Hold, Mode, Phase, Reason, Source
 from r2a_ros.errors import RobotError
+from r2a_ros.messages import Chunk, Goal, Hold, Mode, Phase, Reason, Source
 from r2a_ros.robot.description import Box
 
 TICK = 0.02 + 1e-6
@@ -154,7 +154,7 @@ def test_steering_into_a_keep_out_box_stops_short_and_names_it(make_bench, robot
     wall = Box(name="monitor", lower=(0, 0.45, 0), upper=(1, 0.5, 1))
     bench = make_bench(robot.model_copy(update={"keep_out": (wall,)}))
     episode = bench.running()
-    bench.until(lambda: bench.controller.guard.blocked_by)
+    bench.until(lambda: bench.controller.safety_filter.blocked_by)
     assert_holds(bench, episode, Reason.COLLISION, 3.0, "'monitor'")
 
 
@@ -224,7 +224,7 @@ def test_a_move_that_falls_short_is_not_done(bench):
 def test_a_verdict_ends_the_episode_without_a_fault_and_can_be_reported_done(bench, verdict):
     episode, controller = bench.running(), bench.controller
     bench.until(lambda: episode.pending)
-    actions, names = np.tile(controller.guard.motion.pose, (50, 1)), controller.robot.action
+    actions, names = np.tile(controller.safety_filter.motion.pose, (50, 1)), controller.robot.action
     chunk = Chunk(episode.number, episode.pending.stamp, Source.RETRIEVER, actions, TICK, names, verdict=verdict.value)
     controller.on_chunk(chunk, bench.now)
     assert episode.hold.reason is verdict and not controller.fault
@@ -239,7 +239,7 @@ def test_the_base_stops_with_arms_that_the_collision_check_stops(make_bench, rob
     bench.names = robot.action + robot.base
     bench.policy = lambda query: np.hstack([bench.sway(query), np.full((50, 2), 0.5)])
     bench.running()
-    bench.until(lambda: bench.controller.guard.blocked_by)
+    bench.until(lambda: bench.controller.safety_filter.blocked_by)
     assert bench.commands[-2].base[0] == pytest.approx(0.5) and not bench.commands[-1].base.any()
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from r2a_ros.control.messages import Goal, Mode, Phase, Reason, Source
+from r2a_ros.messages import Goal, Mode, Phase, Reason, Source
 from r2a_ros.robot.kinematics import named_pose
 
 SLEEP = np.array([0, -2.05, 1.7, 0, -2.0, 0, 0.5] * 2)
@@ -69,7 +69,7 @@ def test_chunks_that_disagree_are_blended(bench):
     bench.running()
     bench.run(5)
     assert np.abs(bench.derivative(2)[:, 0]).max() < 6
-    assert not any(bench.controller.guard.clamps.values())
+    assert not any(bench.controller.safety_filter.clamps.values())
 
 
 def test_a_chunk_from_an_earlier_episode_is_discarded(bench):
@@ -120,7 +120,7 @@ def test_the_arms_leave_the_sleep_pose_gently_and_park_with_their_grip(make_benc
     bench = make_bench(pose=SLEEP)
     bench.running()
     assert np.abs(bench.derivative(1)[:, :6]).max() < 1.6
-    assert not any(bench.controller.guard.clamps.values())
+    assert not any(bench.controller.safety_filter.clamps.values())
     bench.stuck = ["left_gripper"]
     bench.pose = bench.pose + 0.4 * np.eye(14)[6]  # It has closed on an object.
     since = len(bench.commands)

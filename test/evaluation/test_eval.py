@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from r2a_ros.cli.main import main
 from r2a_ros.config import share_path
-from r2a_ros.control.messages import Mode, Query
 from r2a_ros.errors import PlanningError, PolicyError
 from r2a_ros.evaluation.episode import EpisodeRunner
 from r2a_ros.evaluation.methods import CORRECTED, Paper, Parts
 from r2a_ros.evaluation.summary import summarize
 from r2a_ros.evaluation.trials import ABLATIONS, METHODS, Outcome, Trial, plan_trials
+from r2a_ros.messages import Mode, Query
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Policy
 from r2a_ros.policies.urls import STAND_INS
@@ -121,7 +121,12 @@ def test_a_policy_that_stays_put_ends_as_stalled(simulation, parts):
 
 
 def test_the_papers_rules_push_a_still_arm_and_ask_sooner_after_a_grasp(parts):
-    paper, pose = Paper(parts), parts.corrector.graph.coordinates.to_actions(parts.corrector.graph.actions[30])
+    paper, pose = (
+        Paper(parts),
+        parts.corrector.components.retrieval.graph.normalizer.to_actions(
+            parts.corrector.components.retrieval.graph.actions[30]
+        ),
+    )
 
     def ask(pose):
         rows = np.tile(pose, (25, 1))

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
+from r2a_ros import topic_names
 from r2a_ros.cli.main import main
 from r2a_ros.config import share_path
-from r2a_ros.control import names
 from r2a_ros.errors import ModelError
 from r2a_ros.evaluation.replay import replay
-from r2a_ros.method.store import read_manifest, read_model, write_model
+from r2a_ros.method.store.folder import read_manifest, read_model, write_model
 
 SHIPPED = share_path("models", "aloha_sim")
 
@@ -24,7 +24,7 @@ def folder(tmp_path):
 @pytest.fixture
 def bag(edited_run, folder):
     def edit(topic, message):
-        if topic == names.CONFIGURATION:
+        if topic == topic_names.CONFIGURATION:
             configuration = json.loads(message.data)
             configuration["parameters"]["model"] = str(folder)
             message.data = json.dumps(configuration)

@@ -9,7 +9,7 @@ from r2a_ros.config import share_path
 from r2a_ros.evaluation.episode import EpisodeRunner
 from r2a_ros.evaluation.methods import Parts
 from r2a_ros.evaluation.trials import Trial
-from r2a_ros.method.store import read_model
+from r2a_ros.method.store.folder import read_model
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.sim.simulation import Simulation
 from r2a_ros.sim.tasks import TASKS

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from r2a_ros import Corrector
-from r2a_ros.demos.demonstration import Demonstration
-from r2a_ros.method.store import write_model
+from r2a_ros.datasets.demonstration import Demonstration
+from r2a_ros.method.store.folder import write_model
 from r2a_ros.robot.description import Robot
-from r2a_ros.training.fitting import Recipe
+from r2a_ros.training.fitting import TrainingConfig
 from r2a_ros.training.train import train
 
 # Unequal arms, two fingers on one and none on the other, and columns that only one vector has.
@@ -51,7 +51,7 @@ def make_demo():
 
 @pytest.fixture(scope="session")
 def model():
-    return train(ODD, [demonstrate(seed) for seed in range(40)], recipe=Recipe(250))[0]
+    return train(ODD, [demonstrate(seed) for seed in range(40)], config=TrainingConfig(250))[0]
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,8 @@ from r2a_ros import Corrector
 from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError
 from r2a_ros.method.authority import LEVERAGE
-from r2a_ros.method.store import read_model
+from r2a_ros.method.components import Components
+from r2a_ros.method.store.folder import read_model
 
 BANANA = "put the banana in the pot"
 ARMS = np.array([[0, 1, 2, 3, 4, 5], [7, 8, 9, 10, 11, 12]])
@@ -33,8 +34,8 @@ def shown(shipped):
 @pytest.fixture(scope="module")
 def wild(shipped):
     """Gives a corrector whose networks answer with any reference and any gate."""
-    corrector = Corrector(shipped)
-    guide = corrector._guide
+    components = Components(shipped)
+    guide = components.retrieval
 
     def make(rng, max_gate=1.0):
         def answer(query):
@@ -45,8 +46,8 @@ def wild(shipped):
             return types.SimpleNamespace(**vars(guidance) | {"reference": scale * noise, "gate": gate})
 
         answer.graph = guide.graph
-        twin = corrector.fork()
-        twin._guide, twin.max_gate = answer, max_gate
+        components.retrieval = answer
+        twin = Corrector(components, max_gate)
         twin.reset(BANANA)
         return twin
 
@@ -101,11 +102,11 @@ def test_a_moving_policy_is_redirected_up_to_the_cap(shipped, shown):
     veering = truth + np.linspace(0, 0.6, 50)[:, None] * np.eye(14)[7]
     left = []
     for max_gate in (0, 0.2, 1):
-        corrector = Corrector(shipped, max_gate=max_gate)
+        corrector = Corrector(Components(shipped), max_gate=max_gate)
         corrector.reset(BANANA)
         for step in range(1, 26):
             corrector.observe(demo.states[step], demo.actions[step - 1])
         left.append(abs(corrector.correct(veering).actions - truth)[-1, 7])
     assert left == pytest.approx([0.6, 0.48, 0.1], abs=0.1) and left[0] == pytest.approx(0.6)
     with pytest.raises(ConfigError, match="max_gate"):
-        Corrector(shipped, max_gate=1.5)
+        Corrector(Components(shipped), max_gate=1.5)

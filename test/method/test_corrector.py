@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from r2a_ros import Corrector
 from r2a_ros.errors import DataError, ModelError
 from r2a_ros.method import instructions
+from r2a_ros.method.components import Components
 
 JOINTS = [0, 1, 2, 3, 4]
 
@@ -119,7 +120,7 @@ def test_it_stands_aside_far_from_the_graph(corrector, unseen):
 def test_it_stands_aside_for_an_unknown_instruction(model, unseen, monkeypatch):
     axes = {"put the cup on the shelf": 0, "open the drawer": 1, "fold the towel": 2}
     monkeypatch.setattr(instructions, "load_encoder", lambda: lambda texts: np.eye(3)[[axes[t] for t in texts]])
-    corrector = Corrector(model)
+    corrector = Corrector(Components(model))
     chunk = veering(follow(corrector, replace(unseen, instruction="Fold the towel"), 12))
     result = corrector.correct(chunk)
     assert result.confidence == 0
@@ -133,7 +134,9 @@ def test_a_task_added_without_training_is_corrected_too(model, make_demo):
         flip = np.where(np.arange(9) == 3, -1, 1).astype("f4")
         return replace(demo, instruction="new", states=demo.states * np.roll(flip, -1), actions=demo.actions * flip)
 
-    corrector = Corrector(replace(model, demonstrations=[*model.demonstrations, *map(mirrored, range(50, 65))]))
+    corrector = Corrector(
+        Components(replace(model, demonstrations=[*model.demonstrations, *map(mirrored, range(50, 65))]))
+    )
     truth = follow(corrector, mirrored(1000), 45)
     result = corrector.correct(veering(truth))
     assert result.task == "new"
@@ -163,7 +166,7 @@ def test_a_malformed_chunk_is_refused_and_the_episode_goes_on(corrector, unseen,
 
 
 def test_calls_out_of_order_name_the_missing_one(model, unseen):
-    corrector = Corrector(model)
+    corrector = Corrector(Components(model))
     with pytest.raises(DataError, match="reset"):
         corrector.observe(unseen.states[0], unseen.actions[0])
     corrector.reset(unseen.instruction)
@@ -188,7 +191,7 @@ def test_another_robot_is_refused(model_folder, robot):
 @pytest.mark.parametrize(
     ("statement", "absent"),
     [
-        ("r2a_ros.method.store.read_manifest(path)", ["torch"]),
+        ("r2a_ros.method.store.folder.read_manifest(path)", ["torch"]),
         (
             "r2a_ros.Corrector.load(path).warm_up(rectifier=False)",
             ["diffusers.schedulers", "transformers.models.bert.modeling_bert"],
@@ -197,7 +200,7 @@ def test_another_robot_is_refused(model_folder, robot):
     ],
 )
 def test_each_part_loads_only_its_own_libraries(model_folder, statement, absent):
-    program = f"import sys, r2a_ros.method.store; path = sys.argv[1]; {statement}; print(*sys.modules)"
+    program = f"import sys, r2a_ros.method.store.folder; path = sys.argv[1]; {statement}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program, model_folder], capture_output=True, text=True, check=True)
     assert not set(absent) & set(loaded.stdout.split())
 

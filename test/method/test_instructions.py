@@ -2,7 +2,7 @@ import pytest
 
 from r2a_ros.errors import DataError, ModelError
 from r2a_ros.method import instructions
-from r2a_ros.method.instructions import InstructionMatcher, load_encoder, load_judge, number_tasks
+from r2a_ros.method.instructions import InstructionMatcher, load_encoder, load_nli_model, number_tasks
 
 KNOWN = ["Put the banana in the pot.", "put the cube in the drawer"]
 
@@ -28,7 +28,7 @@ def test_an_empty_instruction_is_refused(instruction):
 @pytest.fixture(scope="module")
 def matcher():
     try:
-        load_encoder(), load_judge()
+        load_encoder(), load_nli_model()
     except ModelError as error:
         pytest.skip(str(error))
     return InstructionMatcher(KNOWN)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from r2a_ros import Corrector
 from r2a_ros.errors import PlanningError
 from r2a_ros.method import rectifier
+from r2a_ros.method.components import Components
 
 STATE_JOINTS, JOINTS, GRIPPERS = [6, 7, 1, 2, 3], [0, 1, 2, 3, 4], [5, 6]
 
@@ -53,7 +54,7 @@ def test_starts_without_any_spread_work(model, make_demo):
     first = make_demo(0)
     alike = [replace(demo, states=np.vstack([first.states[:1], demo.states[1:]])) for demo in model.demonstrations]
     for demonstrations in (alike, alike[:1]):
-        corrector = Corrector(replace(model, demonstrations=demonstrations))
+        corrector = Corrector(Components(replace(model, demonstrations=demonstrations)))
         corrector.reset(first.instruction)
         assert len(corrector.rectify(displaced(first, 0.5))) == 0
         assert corrector.rectify(displaced(first, 50))[-1, JOINTS] == pytest.approx(first.states[0, STATE_JOINTS])
@@ -63,7 +64,7 @@ def test_starts_without_any_spread_work(model, make_demo):
 def test_only_unfamiliar_empty_grippers_move_and_only_once_the_arms_have_arrived(model, make_demo, by):
     on_an_object = np.where(np.isin(range(9), [4, 5]), 50, -np.inf).astype("f4")
     shown = [replace(demo, states=np.maximum(demo.states, on_an_object)) for demo in model.demonstrations]
-    corrector = Corrector(replace(model, demonstrations=shown))
+    corrector = Corrector(Components(replace(model, demonstrations=shown)))
     corrector.reset(make_demo(0).instruction)
     state = displaced(make_demo(0), by)
     state[[4, 5]] = 95, 10

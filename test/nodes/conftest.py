@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from r2a_ros.nodes.interfaces import ensure_built
-from r2a_ros.nodes.stack import processes
+from r2a_ros.launcher.interfaces import ensure_built
+from r2a_ros.launcher.stack import processes
 
 PEERS = Path(__file__).parent / "peers"
 R2A = [sys.executable, "-c", "import sys; from r2a_ros.cli.main import main; sys.exit(main())"]
@@ -36,6 +36,7 @@ class Machine:
         self.folder, self.children, self.nodes, self.closed = folder, [], {}, False
         self.r2a_command = R2A
         self.environment = os.environ | {"ROS_DOMAIN_ID": "7", "ROS_HOME": str(folder)}
+        self.environment["ROS_PYTHON_CHECK_FIELDS"] = "1"  # As Humble always does.
         self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PEERS), os.environ.get("PYTHONPATH")]))
         as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
         script = "ip link set lo up && mount -t tmpfs none /dev/shm && echo up && exec cat"
@@ -141,7 +142,7 @@ def kept():
 def shared(kept, new_machine, attempt):
     """`shared(start)` is the module's machine, which `start(machine)` sets up.
 
-    It is built anew after a failure or a stall, and after a test that had to spoil it has closed it.
+    It is built anew after a failure, and after a test that had to spoil it has closed it.
     """
 
     def share(start):
@@ -151,7 +152,7 @@ def shared(kept, new_machine, attempt):
         return kept[-1]
 
     yield share
-    if kept and (attempt.failed or attempt.stalled()):
+    if kept and attempt.failed:
         kept[-1].close()
 
 

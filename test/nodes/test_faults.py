@@ -7,8 +7,8 @@ import time
 import numpy as np
 import pytest
 
-from r2a_ros.demos.bags import Bag
 from r2a_ros.evaluation.replay import replay
+from r2a_ros.recording.bag import Bag
 
 RIG = """
 robot: mobile_aloha

@@ -6,13 +6,13 @@ import sys
 import pytest
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from r2a_ros.demos.bag_versions import typestore
-from r2a_ros.demos.bags import Bag
+from r2a_ros.recording.bag import Bag
+from r2a_ros.recording.versions import typestore
 
 PAUSE = """
 import sys
 from std_srvs.srv import SetBool
-from r2a_ros.nodes.client import connect
+from r2a_ros.nodes.clients.stack import connect
 with connect() as client:
     assert client.call(SetBool, "/replay/pause", SetBool.Request(data=sys.argv[1] == "on"), "absent").success
 """

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from r2a_ros.config import share_path
-from r2a_ros.method.store import Model, read_model, write_model
+from r2a_ros.method.store.folder import Model, read_model, write_model
 
 BANANA = "put the banana in the pot"
 ARGUMENTS = {"policy": "python:fickle:Fickle"}

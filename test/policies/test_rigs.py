@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from r2a_ros.errors import ConfigError
-from r2a_ros.nodes.stack import processes
+from r2a_ros.launcher.stack import processes
 from r2a_ros.policies import loading
 from r2a_ros.robot.gripper import load_calibration
 from r2a_ros.robot.rig import load_rig

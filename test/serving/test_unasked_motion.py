@@ -8,7 +8,7 @@ import pytest
 from r2a_ros import Corrector
 from r2a_ros.config import share_path
 from r2a_ros.errors import PolicyError
-from r2a_ros.method.store import read_manifest
+from r2a_ros.method.store.folder import read_manifest
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation
 from r2a_ros.robot.description import load_robot

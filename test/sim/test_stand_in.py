@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from r2a_ros.config import share_path
-from r2a_ros.demos.loading import load_demonstrations
+from r2a_ros.datasets.loading import load_demonstrations
 from r2a_ros.errors import ModelError, PolicyError
 from r2a_ros.policies.policy import Observation
 from r2a_ros.policies.stand_in import StandInPolicy

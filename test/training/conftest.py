@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from r2a_ros.demos.demonstration import Demonstration
+from r2a_ros.datasets.demonstration import Demonstration
 
 
 @pytest.fixture(autouse=True)

@@ -18,9 +18,9 @@ from r2a_ros.cli import add
 from r2a_ros.cli.main import main
 from r2a_ros.config import share_path
 from r2a_ros.errors import ModelError
-from r2a_ros.method import store
-from r2a_ros.method.aligner import read_views
-from r2a_ros.method.store import Model, read_manifest, read_model, write_model
+from r2a_ros.method.alignment.aligner import read_views
+from r2a_ros.method.store import folder as store
+from r2a_ros.method.store.folder import Model, read_manifest, read_model, write_model
 from r2a_ros.training import train as training
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "model_format_1"

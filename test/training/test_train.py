@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 from r2a_ros import Corrector
 from r2a_ros.cli.main import main
 from r2a_ros.config import share_path
-from r2a_ros.demos.loading import load_demonstrations
+from r2a_ros.datasets.loading import load_demonstrations
 from r2a_ros.errors import DataError
-from r2a_ros.method.store import Model, read_manifest, read_model
+from r2a_ros.method.components import Components
+from r2a_ros.method.store.folder import Model, read_manifest, read_model
 from r2a_ros.robot.description import load_robot
 from r2a_ros.training import train as training
 from r2a_ros.training.corpus import require_compatible, require_learnable, without_copies
 from r2a_ros.training.examples import Proposals
-from r2a_ros.training.fitting import Recipe
+from r2a_ros.training.fitting import TrainingConfig
 from r2a_ros.training.train import split, train
 
 POLICY = """
@@ -39,7 +40,7 @@ def save(folder, demonstrations):
 
 
 def test_train_then_add_from_the_command_line(waves, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(training, "train", partial(train, recipe=Recipe(4)))
+    monkeypatch.setattr(training, "train", partial(train, config=TrainingConfig(4)))
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "holding_policy.py").write_text(POLICY)
     data, out = save(tmp_path / "data", [*waves[:8], waves[0]]), str(tmp_path / "model")
@@ -71,7 +72,7 @@ def test_held_out_demonstrations_have_no_say_in_what_is_scored(robot, waves):
     changed = list(waves)
     changed[held_out] = replace(waves[held_out], actions=3 * waves[held_out].actions)
     (first, first_report), (second, second_report) = (
-        train(robot, demos, recipe=Recipe(4)) for demos in (waves, changed)
+        train(robot, demos, config=TrainingConfig(4)) for demos in (waves, changed)
     )
     for part in ("scales", "retriever", "harmonizer"):
         np.testing.assert_equal(first.part(part), second.part(part))
@@ -86,10 +87,10 @@ def test_the_gate_is_made_cautious_unless_it_helps_the_policy(robot, waves, froz
         [waves[n].actions[f + np.arange(30) * (not frozen)] for n, f in zip(numbers, frames, strict=True)]
     )
     model, report = train(
-        robot, waves, Proposals(numbers, frames, chunks, np.zeros(len(frames), bool)), recipe=Recipe(30)
+        robot, waves, Proposals(numbers, frames, chunks, np.zeros(len(frames), bool)), config=TrainingConfig(30)
     )
     assert advice in str(report) and (model.part("harmonizer")["caution"] > 0) != frozen
-    corrector, chunk = Corrector(model), chunks[numbers == 0][6]
+    corrector, chunk = Corrector(Components(model)), chunks[numbers == 0][6]
     corrector.reset("wave")
     for step in range(31):
         corrector.observe(waves[0].states[step], waves[0].actions[max(step - 1, 0)])
@@ -136,9 +137,9 @@ def test_a_short_training_on_human_demonstrations_corrects_unseen_ones(outside_d
     robot = load_robot("aloha")
     path = outside_data / "aloha-transfer-cube-human"
     demonstrations = load_demonstrations([path], robot, "hand over the cube").demonstrations
-    model, report = train(robot, demonstrations[4:], recipe=Recipe(400))
+    model, report = train(robot, demonstrations[4:], config=TrainingConfig(400))
     measure = runpy.run_path(share_path("benchmarks", "held_out.py"))["measure"]
-    errors = measure(Corrector(model), demonstrations[:4], 0.3, np.random.default_rng(0))
+    errors = measure(Corrector(Components(model)), demonstrations[:4], 0.3, np.random.default_rng(0))
     assert errors.pop("correct")[1] < 0.04
     assert np.mean([after / before for before, after in errors.values()]) < 0.8
     assert report.mean[2] < report.mean[1]

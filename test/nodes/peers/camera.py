@@ -13,8 +13,8 @@ from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage
 
+from r2a_ros.launcher.network import configure_dds
 from r2a_ros.nodes.images import to_jpeg, to_raw
-from r2a_ros.nodes.network import configure_dds
 
 
 def publish():

@@ -6,7 +6,7 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 
-from r2a_ros.nodes.client import connect
+from r2a_ros.nodes.clients.stack import connect
 
 with connect() as client:
     for step in sys.argv[2:]:

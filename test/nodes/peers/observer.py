@@ -11,10 +11,10 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from visualization_msgs.msg import MarkerArray
 
-from r2a_ros.control.fields import to_seconds
-from r2a_ros.control.messages import Source
+from r2a_ros.launcher.network import configure_dds
+from r2a_ros.messages import Source
 from r2a_ros.nodes import topics
-from r2a_ros.nodes.network import configure_dds
+from r2a_ros.recording.fields import to_seconds
 
 
 def listen(name, kind, topic, convert, qos=100):

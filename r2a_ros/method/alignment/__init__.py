@@ -1,0 +1,1 @@
+"""Reference views, and bringing live images back to them."""

@@ -1,0 +1,1 @@
+"""Verdicts on grasps, and retries of those that missed."""

@@ -1,0 +1,1 @@
+"""Model folders: their format, locks and earlier versions."""

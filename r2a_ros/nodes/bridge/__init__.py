@@ -1,0 +1,1 @@
+"""bridge_node, the only writer to the robot."""

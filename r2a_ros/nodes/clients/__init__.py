@@ -1,0 +1,1 @@
+"""Programs that talk to a running stack or rig, for the command line."""

@@ -1,0 +1,1 @@
+"""R2A put together once: the start, policy and correction stages, without ROS."""

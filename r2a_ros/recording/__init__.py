@@ -1,0 +1,1 @@
+"""Writing and reading runs as ROS 2 bags, without ROS, and the fault recorder."""

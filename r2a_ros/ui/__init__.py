@@ -1,0 +1,1 @@
+"""What people look at: the report pages and the demo's video."""
