@@ -15,6 +15,7 @@ from r2a_ros.config import share_path
 from r2a_ros.method.components import Components
 from r2a_ros.method.corrector import Corrector
 from r2a_ros.method.store.folder import read_model
+from r2a_ros.parameters import PolicySettings
 from r2a_ros.policies.conventions import load_conventions
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation
@@ -45,9 +46,11 @@ def measure(corrector):
     )
     for protocol, kind, size in (("openpi", OpenpiServer, (224, 224)), ("gr00t", Gr00tServer, (480, 640))):
         translator = Translator(robot, load_conventions(protocol, robot))
-        settings = SessionSettings(np.outer([0, 1], np.ones(len(robot.state))), STEPS)
+        settings = SessionSettings(STEPS, policy=PolicySettings(align=False))
         server = kind(
-            Proxy(load_policy("python:__main__:Sway", robot), corrector, translator, settings), "127.0.0.1", 0
+            Proxy(load_policy("python:__main__:Sway", robot), corrector.components, translator, settings),
+            "127.0.0.1",
+            0,
         )
         threading.Thread(target=server.run, daemon=True).start()
         images = dict.fromkeys(robot.cameras, np.full((*size, 3), 99, np.uint8))

@@ -93,7 +93,7 @@ VERDICTS = {
 }
 """The reasons for which the retriever may end an episode."""
 
-EXACT_FAILURES = {BlindCameraError: Reason.BLIND_CAMERA, BadChunkError: Reason.BAD_CHUNK}
+EXACT_FAILURES: dict[type[Exception], Reason] = {BlindCameraError: Reason.BLIND_CAMERA, BadChunkError: Reason.BAD_CHUNK}
 """The errors of a stage that are not its own failure, and the reasons that they give."""
 
 
@@ -163,7 +163,7 @@ class Query:
 class PathQuery:
     """Asks the rectifier for a path from the last `command` (A,), in a measured `state` (S,).
 
-    An empty answer means that no move is needed.
+    The command is empty where none is known. An empty answer means that no move is needed.
     """
 
     episode: int

@@ -23,19 +23,21 @@ def _ranged(default: float, lowest: float, highest: float, description: str) -> 
 class RigParameters(Settings):
     """Which robot."""
 
-    robot: str = Field("sim", description="The rig to drive; a name in config/rigs or the path of your own file.")
+    robot: str = Field(
+        default="sim", description="The rig to drive; a name in config/rigs or the path of your own file."
+    )
 
 
 class StackParameters(RigParameters):
     """What every stage and the bridge must agree on."""
 
     model: str = Field(
-        "",
+        default="",
         description="The R2A model's folder. Required on hardware unless mode is off; in simulation it defaults to "
         "the shipped one.",
     )
     mode: Mode = Field(
-        Mode.CORRECT,
+        default=Mode.CORRECT,
         description="`shadow` runs the policy uncorrected and publishes what R2A would have done; `off` leaves R2A "
         "out.",
     )
@@ -45,7 +47,7 @@ class BagParameter(Settings):
     """Whether a bag stands in for the robot."""
 
     bag: str = Field(
-        "",
+        default="",
         description="A bag to play in place of the robot, as a dry run. Its own robot, model and policy become the "
         "defaults.",
     )
@@ -61,16 +63,16 @@ class PolicySettings(ImageTimeout):
     """The policy stage's settings."""
 
     policy: str = Field(
-        "", description="The frozen policy's URL. Required on hardware; in simulation it defaults to `demo`."
+        default="", description="The frozen policy's URL. Required on hardware; in simulation it defaults to `demo`."
     )
     policy_config: str = Field(
-        "", description="The policy's conventions; a name in config/policies or the path of your own file."
+        default="", description="The policy's conventions; a name in config/policies or the path of your own file."
     )
     policy_rate_hz: float = _ranged(
         0.0, 0, 1000, "Steps per second in the policy's chunks; 0 takes the rate of the demonstrations."
     )
     align: bool = Field(
-        True, description="Whether a moved camera, other light and rewording are undone for the policy."
+        default=True, description="Whether a moved camera, other light and rewording are undone for the policy."
     )
 
 
@@ -80,14 +82,14 @@ class CorrectionSettings(Settings):
     max_gate: float = _ranged(
         1.0, 0, 1, "The cap on the gate, which is how far a chunk is pulled towards the demonstrations; 0 blends none."
     )
-    retry: bool = Field(True, description="Whether an arm that has missed a grasp tries again nearby.")
-    auto_end: bool = Field(True, description="Whether an episode ends once the policy has finished or stalled.")
+    retry: bool = Field(default=True, description="Whether an arm that has missed a grasp tries again nearby.")
+    auto_end: bool = Field(default=True, description="Whether an episode ends once the policy has finished or stalled.")
 
 
 class ControlSettings(ImageTimeout):
     """The command loop's settings."""
 
-    dry_run: bool = Field(False, description="Run everything, but send nothing to the motors.")
+    dry_run: bool = Field(default=False, description="Run everything, but send nothing to the motors.")
     speed: float = _ranged(
         1.0, 0.05, 1, "Plays every motion at this share of its speed, and lowers the arms' velocity limits to match."
     )
@@ -128,15 +130,15 @@ class RetrieverParameters(CorrectionSettings, StackParameters):
 class BridgeParameters(BagParameter, ControlSettings, StackParameters):
     """bridge_node's."""
 
-    record: str = Field("", description="A new folder to record a bag into.")
+    record: str = Field(default="", description="A new folder to record a bag into.")
 
 
 class SimParameters(RigParameters):
     """sim_node's."""
 
-    task: str = Field("banana_to_pot", description="The task of the first simulated scene.")
+    task: str = Field(default="banana_to_pot", description="The task of the first simulated scene.")
     seed: int = _ranged(0, 0, 2**31 - 1, "The seed of the first simulated scene.")
-    shift: str = Field("none", description="How the first simulated scene differs from the demonstrations.")
+    shift: str = Field(default="none", description="How the first simulated scene differs from the demonstrations.")
     strength: int = _ranged(3, 1, 5, "How strong that shift is.")
     camera_rate_hz: float = _ranged(10.0, 2.5, 50, "Frames per simulated second from each simulated camera.")
 
@@ -145,20 +147,22 @@ class PlayerParameters(BagParameter, RigParameters):
     """player_node's."""
 
     rate: float = _ranged(1.0, 0.05, 10, "The top speed at which the bag is played.")
-    loop: bool = Field(False, description="Play the bag again and again.")
-    instruction: str = Field("", description="The task to run while the bag plays; by default, the recorded ones.")
+    loop: bool = Field(default=False, description="Play the bag again and again.")
+    instruction: str = Field(
+        default="", description="The task to run while the bag plays; by default, the recorded ones."
+    )
 
 
 class LaunchArguments(PlayerParameters, SimParameters, BridgeParameters, RetrieverParameters, VlaParameters):
     """Every node's parameters, and the two that only launching takes."""
 
     network: Literal["local", "lab"] = Field(
-        "local",
+        default="local",
         description="`lab` opens the stack, without authentication, to everyone on the network, and sends images as "
         "JPEG.",
     )
     nodes: str = Field(
-        "",
+        default="",
         description="The nodes to start here, separated by commas; empty starts all. For two machines, or to restart "
         "one node.",
     )

@@ -5,6 +5,8 @@ from r2a_ros.messages import Source
 CONFIGURATION = "/r2a/configuration"
 CONTROL = "/r2a/control"
 OBSERVATION = "/r2a/observation"
+ALIGNED_CHUNK = "/r2a/aligned_chunk"
+REPORTS = {source: f"/r2a/stage/{source.value}" for source in Source}
 RETRIEVAL = "/r2a/retrieval"
 CHUNKS = {
     Source.POLICY: "/r2a/policy_chunk",

@@ -13,39 +13,39 @@ from r2a_ros.launcher.interfaces import ensure_built
 SOURCE = Path(r2a_ros.__file__).parent
 LAYERS = [
     {"arrays", "errors"},
-    {"config"},
-    {"parameters", "robot"},
-    {"control", "policies"},
-    {"demos"},
+    {"config", "messages"},
+    {"parameters", "robot", "topic_names"},
+    {"chunks"},
+    {"control", "policies", "recording"},
+    {"datasets"},
     {"method"},
-    {"training"},
+    {"pipeline", "training"},
     {"serving", "sim"},
     {"evaluation"},
+    {"launcher", "ui"},
     {"nodes"},
-    {"cli"},
+    {"cli", "__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
-MODULES = sorted(path for path in SOURCE.rglob("*.py") if path != SOURCE / "__init__.py")
 
 
-def imports(node):
-    """The modules imported at run time."""
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        yield node.module
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imports(child)
+def imports(path):
+    """Every module or name that a file imports, wherever it does so and if only for annotations."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def test_imports_point_down_and_only_nodes_import_ros():
     wrong = []
-    for path in MODULES:
+    for path in sorted(SOURCE.rglob("*.py")):
         own = path.relative_to(SOURCE).parts[0].removesuffix(".py")
-        for name in imports(ast.parse(path.read_text(encoding="utf-8"))):
-            top, package = [*name.split("."), own][:2]
-            upwards = top == "r2a_ros" and package != own and LEVEL[package] >= LEVEL[own]
+        for name in imports(path):
+            top, package = [*name.split("."), "__init__"][:2]
+            upwards = top == "r2a_ros" and package != own and LEVEL.get(package, len(LAYERS)) >= LEVEL[own]
             ros = top == "rclpy" or top.endswith(("_msgs", "_srvs", "_interfaces"))
             if upwards or (ros and own != "nodes"):
                 wrong.append(f"{path.relative_to(SOURCE)} imports {name}")

@@ -26,12 +26,14 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.launcher.interfaces import ensure_built
     from r2a_ros.launcher.stack import processes
     from r2a_ros.launcher.supervisor import supervise
-    from r2a_ros.sim.simulation import Simulation
+    from r2a_ros.sim.environment import environment_class
 
     scene = {name: getattr(args, name) for name in ("task", "seed", "shift", "strength")}
     wanted, values = processes(scene | {"record": args.record}), parse(SimParameters, scene)
     task, seed, shift, strength = values.task, values.seed, values.shift, values.strength
-    Simulation().reset(task, seed, shift, strength)  # Names a wrong task or shift before anything starts.
+    environment_class("aloha")().reset(
+        task, seed, shift, strength
+    )  # Names a wrong task or shift before anything starts.
     ensure_built()
     from r2a_ros.nodes.clients.film import Film
     from r2a_ros.nodes.clients.stack import connect

@@ -19,6 +19,7 @@ def _names(text: str) -> list[str]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the options."""
     add = parser.add_argument
+    add("--env", default="aloha", metavar="NAME", help="the environment (default aloha, our simulation)")
     add("--seed", type=int, default=0, metavar="S", help="the first episode's seed (default 0)")
     add("--episodes", type=int, default=15, metavar="N", help="episodes for each shift (default 15)")
     add(
@@ -57,14 +58,21 @@ def run(args: argparse.Namespace) -> int:
     from r2a_ros.evaluation.summary import summarize
     from r2a_ros.evaluation.trials import METHODS, Outcome, Trial, plan_trials
     from r2a_ros.evaluation.workers import Subject, run_trials
-    from r2a_ros.method.store.folder import read_manifest
+    from r2a_ros.method.store.folder import read_model
     from r2a_ros.policies.urls import kind_of, redact
-    from r2a_ros.sim.shifts import SHIFTS
+    from r2a_ros.sim.environment import environment_class
 
-    shifts = SHIFTS if args.shifts is None else args.shifts
-    methods = METHODS if args.methods is None else args.methods
-    trials = plan_trials(shifts, methods, args.episodes, args.seed, args.strength, args.delay)
     model = args.model or share_path("models", "aloha_sim")
+    manifest, stored = read_model(model)
+    shifts = environment_class(args.env).shifts if args.shifts is None else args.shifts
+    methods = list(METHODS if args.methods is None else args.methods)
+    if "paper" in methods and not stored.part("published"):
+        advice = "The `paper` baseline needs a gate of its own, which `r2a train --paper-gate` adds to a model"
+        if args.methods is not None:
+            raise ConfigError(f"{advice}. Train so, or leave it out of --methods.")
+        print(f"{advice}. It is left out.")
+        methods.remove("paper")
+    trials = plan_trials(shifts, methods, args.episodes, args.seed, args.strength, args.delay, args.env)
     corrected = set(methods) != {"policy"}
     # Another policy may keep an episode's state on its server, or fill the memory with one copy.
     stand_in = kind_of(args.policy) == "demo"
@@ -81,15 +89,16 @@ def run(args: argparse.Namespace) -> int:
             raise ConfigError(f"Cannot write {args.json}. Give --json the path of a file that you may write.")
 
     policy = " ".join(filter(None, (redact(args.policy), args.policy_config)))
-    model_hash = read_manifest(model).hash
-    file = ResultsFile(args.json, policy, model_hash, trials, args.resume) if args.json else None
+    file = ResultsFile(args.json, policy, manifest.hash, trials, args.resume) if args.json else None
     earlier = file.outcomes if file and args.resume else {}
     measured: dict[Trial, Outcome] = {}
     left, saved_at = [trial for trial in trials if trial not in earlier], time.monotonic()
     try:
-        results = run_trials(Subject(args.policy, args.policy_config, model if corrected else None), left, jobs)
+        results = run_trials(
+            Subject(args.policy, args.policy_config, model if corrected else None, args.env), left, jobs
+        )
         with closing(results):
-            for outcome in tqdm(results, total=len(left), unit="episode", mininterval=1):
+            for outcome in tqdm(results, total=len(left), unit="episode", mininterval=1, disable=None):
                 measured[outcome.trial] = outcome
                 if file and time.monotonic() > saved_at + SAVE_PERIOD_S:
                     file.save(list(measured.values()))

@@ -29,6 +29,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"{name:10} {stage.compared:8} {stage.total / max(stage.compared, 1):9.2g} {stage.largest:9.2g}")
     if result.skipped_ticks:
         print(f"{result.skipped_ticks} commands were left out, as the bag lacks earlier ticks of their episode.")
+    if result.unbounded:
+        print("The run was made before R2A's authority had a bound, and is replayed so. --model applies the bound.")
     if args.model or args.policy:
         print("This is open-loop: every observation is from the recorded run, whatever else would have happened.")
     print(f"First difference. {result.first}" if result.first else f"No difference over {args.tolerance:g}.")

@@ -33,9 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--rectify",
-        action=argparse.BooleanOptionalAction,
+        action="store_true",
+        default=None,
         help="move to a demonstrated start first (default: if the robot has geometry or is simulated)",
     )
+    parser.add_argument("--no-rectify", action="store_false", dest="rectify", help="never move to a start first")
+    parser.add_argument(
+        "--policy-rate",
+        type=float,
+        default=0.0,
+        metavar="HZ",
+        help="steps a second in the policy's chunks, and at the clients (default: the demonstrations')",
+    )
+    parser.add_argument("--no-retry", action="store_true", help="never try a missed grasp again")
     parser.add_argument(
         "--max-gate", type=float, default=1.0, metavar="0..1", help="the cap on R2A's share in the blend (default: 1)"
     )
@@ -43,11 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import numpy as np
-
-    from r2a_ros.method.alignment.aligner import Aligner
-    from r2a_ros.method.corrector import Corrector
+    from r2a_ros.method.components import Components
     from r2a_ros.method.store.folder import read_manifest
+    from r2a_ros.parameters import CorrectionSettings, PolicySettings, parse
     from r2a_ros.policies.conventions import load_conventions
     from r2a_ros.policies.loading import load_policy, read_token
     from r2a_ros.policies.translation import MAX_STEPS, Translator
@@ -62,6 +70,8 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("--port must be from 0 to 65535.")
     if args.steps is not None and not 1 <= args.steps <= MAX_STEPS:
         raise ConfigError(f"--steps must be from 1 to {MAX_STEPS}.")
+    policy_settings = parse(PolicySettings, {"policy_rate_hz": args.policy_rate, "align": not args.no_align})
+    correction_settings = parse(CorrectionSettings, {"max_gate": args.max_gate, "retry": not args.no_retry})
     kind = kind_of(args.policy)
     protocol = args.protocol or ("gr00t" if kind == "gr00t" else "openpi")
     manifest = read_manifest(args.model)
@@ -74,16 +84,14 @@ def run(args: argparse.Namespace) -> int:
     logging.getLogger("r2a_ros.serving").setLevel(logging.INFO)
 
     with contextlib.closing(load_policy(args.policy, robot, args.policy_config)) as policy:
-        corrector = Corrector.load(args.model, robot, args.max_gate)
         proxy = Proxy(
             policy,
-            corrector,
+            Components.load(args.model, robot),
             translator,
-            SessionSettings(np.array([manifest.state_min, manifest.state_max]), args.steps, rectify),
+            SessionSettings(args.steps, rectify, policy_settings, correction_settings),
             mirrors=kind == protocol and not args.client_config,
             instruction=args.instruction or (manifest.instructions[0] if len(manifest.instructions) == 1 else ""),
             token=read_token("R2A_SERVE_TOKEN"),
-            aligner=None if args.no_align else Aligner.load(args.model),
         )
         try:
             server = (Gr00tServer if protocol == "gr00t" else OpenpiServer)(proxy, args.host, args.port)

@@ -9,7 +9,8 @@ from r2a_ros import topic_names
 from r2a_ros.arrays import Floats
 from r2a_ros.datasets.recording import BadEpisodeError, Camera, Recording, Skipped, attempt
 from r2a_ros.messages import Phase, Reason
-from r2a_ros.recording.bag import Bag, Configuration, camera_topics
+from r2a_ros.recording.bag import Bag, camera_topics
+from r2a_ros.recording.configuration import Configuration
 
 Cameras = Callable[[str, Floats], Camera]
 """Makes the camera for a topic, given the time when each frame was recorded."""

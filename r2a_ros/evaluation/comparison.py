@@ -22,7 +22,7 @@ class Difference:
 
 
 @dataclass
-class Stage:
+class StageResult:
     """How many results were compared, the sum and the largest of their differences, and the first too large."""
 
     compared: int = 0
@@ -33,15 +33,19 @@ class Stage:
 
 @dataclass
 class Comparison:
-    """`skipped_ticks` sent commands in an episode whose start is not in the bag, and could not be replayed."""
+    """`skipped_ticks` sent commands in an episode whose start is not in the bag, and could not be replayed.
+
+    `unbounded` says that the run was corrected, and so replayed, without the bound on R2A's authority.
+    """
 
     tolerance: float
     joints: tuple[str, ...]
-    stages: dict[str, Stage] = field(default_factory=dict)
+    stages: dict[str, StageResult] = field(default_factory=dict)
     first: Difference | None = None
     ticks: int = 0
     skipped_ticks: int = 0
     seconds: float = 0.0
+    unbounded: bool = False
 
     def require_same(self) -> None:
         """Raises AssertionError at the first difference, for use in a test."""
@@ -50,7 +54,7 @@ class Comparison:
 
     def compare(self, name: str, time_s: float, recorded: Floats, replayed: Floats) -> None:
         """Takes one result (steps, columns) of a stage."""
-        stage = self.stages.setdefault(name, Stage())
+        stage = self.stages.setdefault(name, StageResult())
         stage.compared += 1
         if recorded.shape != replayed.shape:
             self.differ(
@@ -68,7 +72,7 @@ class Comparison:
 
     def differ(self, name: str, time_s: float, detail: str, joint: str = "") -> None:
         """Notes a difference, if it is the stage's first."""
-        stage = self.stages.setdefault(name, Stage())
+        stage = self.stages.setdefault(name, StageResult())
         stage.first = stage.first or Difference(name, time_s, joint, detail)
         self.first = self.first or stage.first
 

@@ -1,4 +1,4 @@
-"""Runs a recording through the corrector and the command loop again, with no ROS, robot or policy.
+"""Runs a recording through the pipeline and the command loop again, with no ROS, robot or policy.
 
 Each stage is given its recorded inputs, so a difference shows in the stage that caused it:
 
@@ -14,24 +14,20 @@ from typing import Any
 import numpy as np
 
 from r2a_ros import topic_names
-from r2a_ros.arrays import Floats
 from r2a_ros.chunks import checked_actions
-from r2a_ros.config import share_path
 from r2a_ros.control.controller import Controller
 from r2a_ros.control.journal import repeat
-from r2a_ros.errors import DataError, ModelError, PlanningError
+from r2a_ros.errors import DataError, PlanningError
 from r2a_ros.evaluation import TOLERANCE
 from r2a_ros.evaluation.comparison import Comparison
+from r2a_ros.evaluation.recorded_stages import RecordedStages
 from r2a_ros.messages import Chunk, Mode, PathQuery, Query, Source
-from r2a_ros.method.alignment.aligner import Aligner
-from r2a_ros.method.corrector import Corrector
-from r2a_ros.method.store.folder import Manifest, Model, read_model, read_version
-from r2a_ros.parameters import ControlSettings, declarations
-from r2a_ros.pipeline.correction import Follower, find_path
+from r2a_ros.parameters import ControlSettings, select
+from r2a_ros.pipeline.policy import PolicyStage
 from r2a_ros.policies.loading import load_rig_policy
-from r2a_ros.policies.policy import Observation, Policy
-from r2a_ros.recording.bag import Bag, Configuration
-from r2a_ros.recording.chunks import read_chunks, stamp_key
+from r2a_ros.policies.policy import Observation
+from r2a_ros.recording.bag import Bag
+from r2a_ros.recording.chunks import read_aligned_chunks, read_chunks, stamp_key
 from r2a_ros.recording.fields import to_seconds
 from r2a_ros.recording.image_messages import observed_images
 
@@ -49,55 +45,20 @@ def replay(
     observations. This is open-loop: the robot still moves as it did.
     """
     recording = Bag(bag)
-    configuration = recording.configuration()
-    robot = configuration.rig.driven_robot
-    loaded = None
-    if model or configuration.parameters["mode"] != Mode.OFF:
-        manifest, loaded = read_model(model) if model else _recorded_model(configuration)
-        manifest.require_robot(robot)
+    rig = recording.configuration().rig
     with contextlib.ExitStack() as stack:
-        other = (
-            stack.enter_context(
-                contextlib.closing(load_rig_policy(policy, configuration.rig, policy_config, replaying=True))
-            )
-            if policy
-            else None
-        )
-        corrector = Corrector(loaded, robot, float(configuration.parameters.get("max_gate", 1))) if loaded else None
-        aligner = Aligner(loaded) if loaded and policy and configuration.parameters["align"] else None
-        return _Replay(recording, configuration, corrector, aligner, other, tolerance).run()
-
-
-def _recorded_model(configuration: Configuration) -> tuple[Manifest, Model]:
-    path = Path(str(configuration.parameters["model"]) or share_path("models", "aloha_sim"))
-    try:
-        return read_version(path, configuration.model_hash)
-    except ModelError as error:
-        raise ModelError(
-            f"The run used model {configuration.model_hash[:12]}, which is no longer at {path}. Put its folder back "
-            f"there, or give a folder with --model to replay with that folder's current model. {error}"
-        ) from error
+        other = load_rig_policy(policy, rig, policy_config, replaying=True) if policy else None
+        if other:
+            stack.callback(other.close)
+        return _Replay(recording, RecordedStages(recording, model, other), tolerance).run()
 
 
 class _Replay:
-    def __init__(
-        self,
-        bag: Bag,
-        configuration: Configuration,
-        corrector: Corrector | None,
-        aligner: Aligner | None,
-        policy: Policy | None,
-        tolerance: float,
-    ) -> None:
-        self._bag, self._configuration, self._corrector, self._policy = bag, configuration, corrector, policy
-        self._robot = configuration.rig.driven_robot
-        if corrector and corrector.fps != configuration.fps:
-            raise ModelError(f"The run's history is at {configuration.fps:g} Hz. Use a model trained at that rate.")
-        self._chunks = read_chunks(bag)
-        retry, end = (bool(configuration.parameters[name]) for name in ("retry", "auto_end"))
-        self._follower, self._aligner = Follower(corrector, retry, end) if corrector else None, aligner
+    def __init__(self, bag: Bag, stages: RecordedStages, tolerance: float) -> None:
+        self._bag, self._configuration, self._stages = bag, bag.configuration(), stages
+        self._robot = self._configuration.rig.driven_robot
+        self._chunks, self._aligned_chunks = read_chunks(bag), read_aligned_chunks(bag)
         self._observations = bag.read([topic_names.OBSERVATION])
-        self._observation: Any = None
         self._result = Comparison(tolerance, self._robot.action + self._robot.base)
         self._time_s = 0.0
 
@@ -112,6 +73,8 @@ class _Replay:
                 controller = self._controller_after(before)
             before = step
             if controller:
+                if any(event.kind == "start" for event in step.events):
+                    self._stages.restore(recorded_s)
                 self._tick(controller, step)
             else:
                 self._result.skipped_ticks += step.sent
@@ -123,11 +86,12 @@ class _Replay:
         return self._result
 
     def _controller_after(self, step: Any) -> Controller:
-        given = self._configuration.parameters
-        settings = ControlSettings(**{name: given[name] for name in given.keys() & declarations().parameters})
+        settings = select(ControlSettings, self._configuration.parameters)
         controller = Controller(self._robot, settings, self._configuration.fps, self._robot.cameras, list(Source))
         controller.safety_filter.place(np.array(step.command))
         controller.synchronizer.held = step.anchored
+        held = zip(step.status.holding, self._robot.action_index(step.status.holding), strict=True)
+        controller.synchronizer.grips.restore({name: (step.command[at], step.pose[at]) for name, at in held}, step.pose)
         controller.watchdog.check_clock(step.time)
         return controller
 
@@ -170,50 +134,38 @@ class _Replay:
     def _rectify(self, query: PathQuery) -> None:
         if recorded := self._find(Source.RECTIFIER, query):
             try:
-                path = find_path(
-                    self._robot,
-                    self._configuration.fps,
-                    self._corrector,
-                    query.goal,
-                    query.instruction,
-                    query.state,
-                    query.command,
-                )
+                path = self._stages.start.answer(query, self._stages.match(query))
             except PlanningError as error:
                 return self._result.differ("rectifier", self._time_s, str(error))
-            self._result.compare("rectifier", self._time_s, recorded.actions, path)
+            self._result.compare("rectifier", self._time_s, recorded.actions, path.actions)
         return None
 
     def _correct(self, query: Query) -> None:
-        if self._follower:
-            self._follower.observe(query.episode, query.warm_up, query.instruction, query.states, query.commands)
-        if not (proposed := self._find(Source.POLICY, query)):
-            return
-        actions = proposed.actions
-        if self._policy:
-            actions = self._infer(self._policy, query)
-            self._result.compare("policy", self._time_s, proposed.actions, actions)
         # In a run without R2A, a given model is compared with the chunk that was executed.
-        recorded = proposed if query.mode is Mode.OFF else self._find(Source.RETRIEVER, query)
-        wanted = query.mode is not Mode.OFF or self._configuration.parameters["mode"] == Mode.OFF
-        if self._follower and recorded and wanted:
-            corrected, _ = self._follower.correct(actions, proposed.period_s)
-            self._result.compare("retriever", self._time_s, recorded.actions, corrected)
-            if (verdict := self._follower.verdict.value if self._follower.verdict else "") != recorded.verdict:
-                self._result.differ(
-                    "retriever", self._time_s, f"the verdict was {recorded.verdict!r}, and is {verdict!r}"
-                )
+        without_r2a = self._configuration.parameters["mode"] == Mode.OFF
+        correction = self._stages.correction if query.mode is not Mode.OFF or without_r2a else None
+        if correction:
+            correction.observe(query)
+        if not (executed := self._find(Source.POLICY, query)):
+            return
+        proposed = self._aligned_chunks.get((query.episode, stamp_key(query.stamp)), executed)
+        if self._stages.policy:
+            proposed = self._infer(self._stages.policy, query, executed)
+        recorded = executed if query.mode is Mode.OFF else self._find(Source.RETRIEVER, query)
+        if correction and recorded:
+            corrected = correction.answer(dataclasses.replace(proposed, match=self._stages.match(query))).chunk
+            self._result.unbounded |= not correction.report.bounded
+            self._result.compare("retriever", self._time_s, recorded.actions, corrected.actions)
+            if corrected.verdict != recorded.verdict:
+                detail = f"the verdict was {recorded.verdict!r}, and is {corrected.verdict!r}"
+                self._result.differ("retriever", self._time_s, detail)
 
-    def _infer(self, policy: Policy, query: Query) -> Floats:
-        if query.warm_up or (self._observation and self._observation.warm_up):
-            policy.reset()
-            if self._aligner:
-                self._aligner.reset(query.instruction)
-        for _, _, observation in self._observations:
-            stamp = to_seconds(observation.stamp)
-            if (observation.episode, stamp_key(stamp)) == (query.episode, stamp_key(query.stamp)):
-                self._observation = observation
-                seen = Observation(observation.state, observed_images(observation), query.instruction)
-                aligner = self._aligner if query.mode is Mode.CORRECT and not query.warm_up else None
-                return policy.infer(aligner.align(seen) if aligner else seen)
+    def _infer(self, stage: PolicyStage, query: Query, executed: Chunk) -> Chunk:
+        """Compares the other policy with the executed chunk, and returns its chunk to correct."""
+        for _, _, message in self._observations:
+            if (message.episode, stamp_key(to_seconds(message.stamp))) == (query.episode, stamp_key(query.stamp)):
+                observation = Observation(message.state, observed_images(message), query.instruction)
+                chunk = stage.answer(query, observation)
+                self._result.compare("policy", self._time_s, executed.actions, chunk.actions)
+                return (query.mode is Mode.SHADOW and stage.answer_aligned(query, observation, chunk)) or chunk
         raise DataError(f"{self._bag.path} lacks the observation at {self._time_s:.2f} s, so no policy can be tried.")

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from r2a_ros.errors import ConfigError, unknown
-from r2a_ros.sim.shifts import STRENGTHS, check_shift
-from r2a_ros.sim.tasks import TASKS
+from r2a_ros.sim.environment import environment_class
 
 METHODS = ("policy", "start", "knn", "paper", "r2a")
 ABLATIONS = (
@@ -55,12 +54,20 @@ def plan_trials(
     seed: int,
     strength: int | None = None,
     delay_s: float = Trial.delay_s,
+    environment: str = "aloha",
 ) -> list[Trial]:
     """`episodes` scenes for each shift, each met by every method. Tasks and strengths take turns by seed."""
     if not shifts or not methods:
         raise ConfigError("Name at least one shift and one method.")
+    kind = environment_class(environment)
+    tasks, strengths = kind.tasks, kind.strengths
     for shift in shifts:
-        check_shift(shift, STRENGTHS[0] if strength is None else strength)
+        if shift not in kind.shifts:
+            raise unknown("shift", shift, kind.shifts)
+    if strength not in (None, *strengths):
+        raise ConfigError(
+            f"A shift's strength is a whole number from {strengths[0]} to {strengths[-1]}, not {strength}."
+        )
     for method in methods:
         if method not in METHODS + ABLATIONS:
             raise unknown("method", method, METHODS + ABLATIONS)
@@ -70,9 +77,8 @@ def plan_trials(
         raise ConfigError(f"Give a seed of 0 or more, not {seed}.")
     if not 0 <= delay_s <= MAX_DELAY_S:
         raise ConfigError(f"Give a delay from 0 to {MAX_DELAY_S} seconds, not {delay_s}.")
-    tasks = list(TASKS)
     return [
-        Trial(shift, method, tasks[k % len(tasks)], k, strength or STRENGTHS[k % len(STRENGTHS)], delay_s)
+        Trial(shift, method, tasks[k % len(tasks)], k, strength or strengths[k % len(strengths)], delay_s)
         for k in range(seed, seed + episodes)
         for shift in dict.fromkeys(shifts)
         for method in dict.fromkeys(methods)

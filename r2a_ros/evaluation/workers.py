@@ -16,10 +16,10 @@ import torch
 
 from r2a_ros.errors import R2AError
 from r2a_ros.evaluation.episode import EpisodeRunner
-from r2a_ros.evaluation.methods import Parts
 from r2a_ros.evaluation.trials import Outcome, Trial
+from r2a_ros.method.components import Components
 from r2a_ros.policies.loading import load_policy
-from r2a_ros.sim.simulation import Simulation
+from r2a_ros.sim.environment import environment_class
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Subject:
     policy: str
     policy_config: str | None
     model: Path | None
+    environment: str = "aloha"
 
 
 def run_trials(subject: Subject, trials: Sequence[Trial], jobs: int) -> Generator[Outcome, None, None]:
@@ -65,10 +66,10 @@ def _exit_with_parent() -> None:
 
 @cache
 def _runner(subject: Subject) -> EpisodeRunner:
-    simulation = Simulation()
-    policy = load_policy(subject.policy, simulation.robot, subject.policy_config)
-    parts = Parts.load(subject.model, simulation.robot) if subject.model else None
-    return EpisodeRunner(simulation, policy, parts)
+    environment = environment_class(subject.environment)()
+    policy = load_policy(subject.policy, environment.robot, subject.policy_config)
+    components = Components.load(subject.model, environment.robot) if subject.model else None
+    return EpisodeRunner(environment, policy, components)
 
 
 def _run(subject: Subject, trial: Trial) -> Outcome:

@@ -1,65 +1,26 @@
 """Turns launch arguments into the processes to start. The launch file and `r2a up` share it."""
 
+import importlib.util
 import json
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError, unknown
 from r2a_ros.launcher import network
 from r2a_ros.launcher.process import Process
-from r2a_ros.method.store.folder import Manifest, read_manifest
-from r2a_ros.parameters import NODES, LaunchArguments, PolicySettings, StackParameters, parse
+from r2a_ros.launcher.setup import load_setup, policy_url
+from r2a_ros.messages import Source
+from r2a_ros.parameters import NODES, LaunchArguments, parse
 from r2a_ros.policies.rigs import check_conventions
-from r2a_ros.policies.urls import PORTS, address, kind_of
 from r2a_ros.recording.bag import Bag
 from r2a_ros.recording.writer import check_bag_folder
-from r2a_ros.robot.rig import Rig, load_rig
 from r2a_ros.topic_names import CONFIGURATION
 
 FROM_BAG = ("robot", "model", "policy", "policy_config", "policy_rate_hz")
 REPLAY_NODE_TIMEOUT_S = 10.0
 """Heartbeats keep wall time, so a bag that plays fast spreads them out."""
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What the `robot`, `model` and `mode` parameters stand for. There is no model when the mode is off."""
-
-    rig: Rig
-    model: Path | None
-    manifest: Manifest | None
-
-    @property
-    def fps(self) -> float:
-        """The demonstrations' rate."""
-        return self.manifest.fps if self.manifest else self.rig.robot.fps
-
-
-def load_setup(values: StackParameters) -> Setup:
-    """Loads the rig, and refuses a model that was made for another robot."""
-    rig = load_rig(values.robot)
-    if values.mode == "off" and not values.model:
-        return Setup(rig, None, None)
-    if not (values.model or rig.simulated):
-        raise ConfigError("Give this robot's R2A model as model:=DIR, or leave R2A out with mode:=off.")
-    model = Path(values.model or share_path("models", "aloha_sim"))
-    manifest = read_manifest(model)
-    manifest.require_robot(rig.robot)
-    return Setup(rig, None if values.mode == "off" else model, manifest)
-
-
-def policy_url(values: PolicySettings, rig: Rig) -> str:
-    """The policy to run. The stand-in has only seen the simulation, so it is no default elsewhere."""
-    if not (values.policy or rig.simulated):
-        raise ConfigError("Give this robot's policy as policy:=URL, such as policy:=openpi://HOST:8000.")
-    url = str(values.policy or "demo")
-    if (kind := kind_of(url)) in PORTS:
-        address(url, kind)  # Refuses a token before a log or a recording can show it.
-    return url
 
 
 def parse_arguments(arguments: Iterable[str]) -> dict[str, str]:
@@ -90,6 +51,8 @@ def processes(given: Mapping[str, Any]) -> list[Process]:
     for name in names:
         if name not in available:
             raise unknown("node", name, available)
+    if "sim_node" in names and not importlib.util.find_spec("mujoco"):
+        raise ConfigError("The simulation is not installed. Run: pip install mujoco gym-aloha")
     if "vla_node" in names or values.policy:
         url = policy_url(values, rig)
         if "vla_node" in names:
@@ -117,7 +80,8 @@ def _replay_defaults(values: LaunchArguments) -> LaunchArguments:
     recorded: dict[str, Any] = {}
     if CONFIGURATION in bag.types:
         configuration = bag.configuration()
-        recorded = {key: configuration.parameters[key] for key in FROM_BAG}
+        given = configuration.parameters | bag.report(Source.POLICY).settings
+        recorded = {key: given[key] for key in FROM_BAG if key in given}
         if not (configuration.model_hash or values.model):
             recorded["mode"] = "off"
     recorded["node_timeout_s"] = REPLAY_NODE_TIMEOUT_S

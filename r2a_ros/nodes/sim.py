@@ -88,11 +88,8 @@ class SimNode(ClockedNode):
 
     def _on_chunk(self, chunk: ActionChunk) -> None:
         """A wording that R2A finds to mean a demonstrated task is judged as that task."""
-        for wording in (
-            each.removeprefix("instruction: ") for each in chunk.aligned if each.startswith("instruction: ")
-        ):
-            if chunk.episode == self._judged and wording != self._wording:
-                self._judge(wording)
+        if chunk.episode == self._judged and chunk.task not in ("", self._wording):
+            self._judge(chunk.task)
 
     def _judge(self, instruction: str) -> None:
         self._wording = instruction

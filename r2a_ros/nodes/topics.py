@@ -40,6 +40,8 @@ OBSERVATION = Topic(topic_names.OBSERVATION, Observation)
 HISTORY = Topic("/r2a/history", History)
 PATH_REQUEST = Topic("/r2a/path_request", PathRequest)
 CHUNKS = {source: Topic(name, ActionChunk) for source, name in topic_names.CHUNKS.items()}
+ALIGNED_CHUNK = Topic(topic_names.ALIGNED_CHUNK, ActionChunk)
+REPORTS = {source: Topic(name, String) for source, name in topic_names.REPORTS.items()}
 RETRIEVAL = Topic(topic_names.RETRIEVAL, Retrieval)
 CONFIGURATION = Topic(topic_names.CONFIGURATION, String)
 CONTROL = Topic(topic_names.CONTROL, ControlStep, latched=False, depth=100)

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import math
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +12,16 @@ from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import Reader
 
 from r2a_ros import topic_names
-from r2a_ros.config import Settings, validate
+from r2a_ros.config import validate
 from r2a_ros.errors import DataError
-from r2a_ros.recording.versions import FORMAT_VERSION, migrate, typestore
+from r2a_ros.messages import Source
+from r2a_ros.recording.configuration import FORMAT_VERSION, Configuration, StageReport
+from r2a_ros.recording.versions import migrate, stage_reports, typestore
 from r2a_ros.robot.rig import Rig
 
 
 class DamagedBagError(DataError):
     """A bag cannot be parsed. The parser's own error is its cause."""
-
-
-class Configuration(Settings):
-    """What a run was made with. It travels as JSON on /r2a/configuration."""
-
-    format_version: int = FORMAT_VERSION
-    version: str
-    parameters: dict[str, bool | int | float | str]
-    rig: Rig
-    fps: float
-    model_hash: str
 
 
 class Bag:
@@ -82,6 +75,27 @@ class Bag:
                 f"{self.path} was recorded by R2A {content.get('version')}. Use that release or a later one."
             )
         return validate(Configuration, content, f"the configuration in {self.path}")
+
+    def report(self, source: Source, time_s: float = -math.inf) -> StageReport:
+        """What a stage ran with at a time of the bag, or at first. A node may have been restarted in between.
+
+        Where another program stood in for the stage, it is taken to have had the bridge's model and no settings.
+        """
+        if not (reports := self._reports[source]):
+            configuration = self.configuration()
+            return StageReport(model_hash=configuration.model_hash * (configuration.parameters["mode"] != "off"))
+        return next((report for since_s, report in reversed(reports) if since_s <= time_s), reports[0][1])
+
+    @cached_property
+    def _reports(self) -> dict[Source, list[tuple[float, StageReport]]]:
+        if self._version == 1:
+            return {source: [(0.0, report)] for source, report in stage_reports(self.configuration()).items()}
+        sources = {topic: source for source, topic in topic_names.REPORTS.items()}
+        reports: dict[Source, list[tuple[float, StageReport]]] = {source: [] for source in Source}
+        for topic, time_s, message in self.read(sources):
+            with self._reporting_damage():
+                reports[sources[topic]].append((time_s, StageReport.model_validate_json(message.data)))
+        return reports
 
     @contextlib.contextmanager
     def _reporting_damage(self) -> Iterator[None]:

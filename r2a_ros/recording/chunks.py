@@ -16,3 +16,9 @@ def read_chunks(bag: Bag) -> dict[tuple[Source, int, int], Chunk]:
     sources = {topic: source for source, topic in topic_names.CHUNKS.items()}
     chunks = (to_chunk(message, sources[topic]) for topic, _, message in bag.read(sources))
     return {(chunk.source, chunk.episode, stamp_key(chunk.stamp)): chunk for chunk in chunks}
+
+
+def read_aligned_chunks(bag: Bag) -> dict[tuple[int, int], Chunk]:
+    """Shadow mode's chunks for the aligned observations, by their episode and `stamp_key`."""
+    chunks = (to_chunk(message, Source.POLICY) for _, _, message in bag.read([topic_names.ALIGNED_CHUNK]))
+    return {(chunk.episode, stamp_key(chunk.stamp)): chunk for chunk in chunks}

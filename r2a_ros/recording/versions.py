@@ -1,4 +1,4 @@
-"""The message definitions of every recording format, and the migration of older messages to the newest."""
+"""The message definitions of every recording format, and the migration of older recordings to the newest."""
 
 import math
 from functools import cache
@@ -8,8 +8,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from r2a_ros.config import share_path
-
-FORMAT_VERSION = 2
+from r2a_ros.messages import Source
+from r2a_ros.recording.configuration import FORMAT_VERSION, Configuration, StageReport
 
 _ADDED: dict[int, dict[str, dict[str, Any]]] = {
     2: {
@@ -54,3 +54,22 @@ def migrate(message: Any, version: int) -> Any:
     if name == "ControlStep":
         migrate(message.status, version)
     return message
+
+
+def stage_reports(configuration: Configuration) -> dict[Source, StageReport]:
+    """The reports for a recording of format 1, whose bridge kept a copy of the stages' settings."""
+    given = configuration.parameters
+    names = {
+        Source.POLICY: ("policy", "policy_config", "policy_rate_hz", "align"),
+        Source.RETRIEVER: ("retry", "auto_end"),
+        Source.RECTIFIER: (),
+    }
+    return {
+        source: StageReport(
+            model=str(given["model"]),
+            model_hash="" if given["mode"] == "off" else configuration.model_hash,
+            settings={name: given[name] for name in own},
+            bounded=False,
+        )
+        for source, own in names.items()
+    }

@@ -56,7 +56,7 @@ class Gr00tServer:
     def _dispatch(self, client: str, request: dict[str, Any]) -> Any:
         name = request.get("endpoint", "get_action")
         if name == "get_action":
-            return [self._act(client, field(field(request, "data"), "observation")), {}]
+            return self._act(client, field(field(request, "data"), "observation"))
         if name == "get_modality_config":
             # This request has no array to show the client's version, so it gets both versions' markers.
             markers = dict.fromkeys(MARKERS.values(), True)
@@ -73,16 +73,17 @@ class Gr00tServer:
         steps = self._proxy.settings.steps or DEFAULT_STEPS
         return self._proxy.describe() or modality_config(self._proxy.translator, steps)
 
-    def _act(self, client: str, message: Any) -> dict[str, Any]:
+    def _act(self, client: str, message: Any) -> list[dict[str, Any]]:
+        """The actions, and under `r2a` in the info each robot's status."""
         config, translator = self._config(), self._proxy.translator
         layout = Layout.read(config, translator)
         observations, flat = layout.read_observations(message, MAX_ROBOTS)
         steps = len(config["action"]["delta_indices"])
         # A policy that gives no base columns leaves the base still.
         chunks = np.zeros((len(observations), steps, len(translator.action)), np.float32)
-        for index, observation in enumerate(observations):
-            chunk = self._proxy.answer(client, observation, index)
+        replies = [self._proxy.answer(client, observation, index) for index, observation in enumerate(observations)]
+        for index, chunk in enumerate(reply.actions for reply in replies):
             if len(chunk) < steps:
                 raise PolicyError(f"The policy gives {len(chunk)} steps, not {steps}. Set --steps {len(chunk)}.")
             chunks[index, :, : chunk.shape[1]] = chunk[:steps]
-        return layout.write_actions(chunks, flat)
+        return [layout.write_actions(chunks, flat), {"r2a": [reply.status for reply in replies]}]

@@ -84,10 +84,10 @@ class OpenpiServer:
             try:
                 request = unpack_request(message, "openpi")[0]
                 observation = read_request(request, translator.conventions, translator.robot.cameras)
-                chunk = self._proxy.answer(client, observation)
+                reply = self._proxy.answer(client, observation)
             except Exception as error:
                 # Upstream hangs up here. A new connection would be a new episode, in the middle of a task.
                 connection.send(self._proxy.report(client, error))
                 continue
             timing = {"infer_ms": (time.monotonic() - started) * 1000}
-            connection.send(pack({"actions": chunk, "server_timing": timing}, "openpi"))
+            connection.send(pack({"actions": reply.actions, "r2a": reply.status, "server_timing": timing}, "openpi"))

@@ -7,14 +7,12 @@ import threading
 import traceback
 from typing import Any
 
-from r2a_ros.arrays import Floats
 from r2a_ros.errors import ConfigError, PolicyError, R2AError
-from r2a_ros.method.alignment.aligner import Aligner
-from r2a_ros.method.corrector import Corrector
+from r2a_ros.method.components import Components
 from r2a_ros.policies.client import MAX_ERROR_CHARACTERS, ManagedPolicy
 from r2a_ros.policies.policy import Observation
 from r2a_ros.policies.translation import Translator
-from r2a_ros.serving.session import Session, SessionSettings
+from r2a_ros.serving.session import Reply, Session, SessionSettings
 
 MAX_ROBOTS = 256
 """Beyond this many, the robot that has been silent longest is forgotten."""
@@ -31,18 +29,17 @@ class Proxy:
     """
 
     policy: ManagedPolicy
-    corrector: Corrector
+    components: Components
     translator: Translator
     settings: SessionSettings
     mirrors: bool = False
     instruction: str = ""
     token: str = dataclasses.field(default="", repr=False)
-    aligner: Aligner | None = None
 
     def __post_init__(self) -> None:
-        if missing := [name for name in self.corrector.robot.state if name not in self.translator.state]:
+        if missing := [name for name in self.components.robot.state if name not in self.translator.state]:
             raise ConfigError(f"The model needs {missing} from clients. List them under `state` in the config.")
-        self.corrector.warm_up()
+        self.components.warm_up()
         self._sessions: dict[tuple[str, int], Session] = {}
         self._lock = threading.Lock()
         self._reported = ""
@@ -56,8 +53,8 @@ class Proxy:
         with self._lock:
             return self.policy.describe() if self.mirrors else {}
 
-    def answer(self, client: str, observation: Observation, index: int = 0) -> Floats:
-        """A chunk for the robot at `index` in the client's batch."""
+    def answer(self, client: str, observation: Observation, index: int = 0) -> Reply:
+        """A chunk, in the clients' conventions, for the robot at `index` in the client's batch."""
         observation = self.translator.observation_from_policy(observation)
         instruction = observation.instruction or self.instruction
         if not instruction:
@@ -65,17 +62,16 @@ class Proxy:
         with self._lock:
             session = self._sessions.pop((client, index), None) or Session(
                 f"{client}[{index}]" if index else client,
+                self.components,
                 self.policy,
-                self.corrector.fork(),
                 self.settings,
-                self.aligner and self.aligner.fork(),
             )
             self._sessions[client, index] = session
             if len(self._sessions) > MAX_ROBOTS:
                 del self._sessions[next(iter(self._sessions))]
-            targets = session.answer(dataclasses.replace(observation, instruction=instruction))
+            reply = session.answer(dataclasses.replace(observation, instruction=instruction))
         self._reported = ""
-        return self.translator.chunk_to_policy(targets, observation.state)
+        return Reply(self.translator.chunk_to_policy(reply.actions, observation.state), reply.status)
 
     def forget(self, client: str) -> None:
         """Ends the client's episodes."""

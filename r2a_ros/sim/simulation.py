@@ -10,9 +10,10 @@ from r2a_ros.errors import ConfigError, DataError, unknown
 from r2a_ros.method.instructions import normalize
 from r2a_ros.robot.description import load_robot
 from r2a_ros.sim.cameras import CAMERAS, HEIGHT, WIDTH, Cameras
+from r2a_ros.sim.environment import Environment
 from r2a_ros.sim.layout import Layout, sample_layout
 from r2a_ros.sim.scene import FINGER_CLOSED, FINGER_OPEN, build_model
-from r2a_ros.sim.shifts import Appearance, check_shift
+from r2a_ros.sim.shifts import SHIFTS, STRENGTHS, Appearance, check_shift
 from r2a_ros.sim.tasks import TASKS, touching
 
 __all__ = ["CAMERAS", "Simulation"]
@@ -25,11 +26,14 @@ _START_SHIFT = 0.3
 """Radians that each arm starts from its usual pose (norm over its joints), per step of strength."""
 
 
-class Simulation:
+class Simulation(Environment):
     """The scene and its physics. States and actions are in the columns of the `mobile_aloha` description.
 
     The same task, seed, shift and strength always give the same episode.
     """
+
+    tasks, shifts, strengths = tuple(TASKS), SHIFTS, STRENGTHS
+    camera_period = 5
 
     def __init__(self) -> None:
         self.robot = load_robot("mobile_aloha").model_copy(update={"cameras": CAMERAS})

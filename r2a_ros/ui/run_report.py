@@ -50,7 +50,7 @@ def run_report(path: Path) -> str:
     queries = _queries(bag, robot, steps)
     mounts = np.array([arm.position for arm in robot.arms])
     reach = np.vstack([mounts, tool_positions(robot, np.array([step.pose for step in steps[::10]])).reshape(-1, 3)])
-    policy = parameters["policy"] or "demo"
+    policy = str(bag.report(Source.POLICY).settings.get("policy", "unknown") or "demo")
     lanes = {
         "gate": ([status.gate for status in statuses], 1),
         "R2A's share": ([status.share for status in statuses], 1),
@@ -90,7 +90,7 @@ def _under_way(step: Any) -> bool:
 
 def _episodes(bag: Bag, statuses: list[Any]) -> list[dict[str, Any]]:
     aligned: dict[int, set[str]] = defaultdict(set)
-    for _, _, chunk in bag.read([topic_names.CHUNKS[Source.POLICY]]):
+    for _, _, chunk in bag.read([topic_names.CHUNKS[Source.POLICY], topic_names.ALIGNED_CHUNK]):
         aligned[chunk.episode].update(chunk.aligned)
     episodes = []
     for _, group in itertools.groupby(enumerate(statuses), lambda item: item[1].episode):

@@ -13,10 +13,12 @@ from r2a_ros.cli.main import main
 from r2a_ros.config import share_path
 from r2a_ros.errors import PlanningError, PolicyError
 from r2a_ros.evaluation.episode import EpisodeRunner
-from r2a_ros.evaluation.methods import CORRECTED, Paper, Parts
+from r2a_ros.evaluation.methods import CORRECTED, PaperCorrection
 from r2a_ros.evaluation.summary import summarize
 from r2a_ros.evaluation.trials import ABLATIONS, METHODS, Outcome, Trial, plan_trials
-from r2a_ros.messages import Mode, Query
+from r2a_ros.messages import Chunk, Mode, Query, Source
+from r2a_ros.method.components import Components
+from r2a_ros.method.store.folder import write_model
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Policy
 from r2a_ros.policies.urls import STAND_INS
@@ -41,8 +43,8 @@ def simulation():
 
 
 @pytest.fixture(scope="module")
-def parts(simulation):
-    return Parts.load(share_path("models", "aloha_sim"), simulation.robot)
+def components(simulation):
+    return Components.load(share_path("models", "aloha_sim"), simulation.robot)
 
 
 @pytest.fixture(scope="module")
@@ -58,21 +60,20 @@ def test_the_stand_in_solves_each_task_without_starving(simulation, stand_in, ta
 
 
 @pytest.mark.parametrize("method", METHODS[1:])
-def test_the_policy_takes_over_near_a_demonstrated_start(simulation, stand_in, parts, method):
+def test_the_policy_takes_over_near_a_demonstrated_start(simulation, stand_in, components, method):
     policy = Scripted(stand_in.infer)
-    outcome = EpisodeRunner(simulation, policy, parts).run(Trial("start", method, "hand_over", 0, 5))
+    outcome = EpisodeRunner(simulation, policy, components).run(Trial("start", method, "hand_over", 0, 5))
     joints = simulation.robot.state_index(simulation.robot.joints)
-    at_warm_up, at_first_step = (
-        np.linalg.norm((parts.corrector.starts - state)[:, joints], axis=1).min() for state in policy.seen[:2]
-    )
+    starts = components.starts(components.matcher.lookup("hand over the baton")).poses
+    at_warm_up, at_first_step = (np.linalg.norm((starts - state)[:, joints], axis=1).min() for state in policy.seen[:2])
     assert at_warm_up > 1.5 and at_first_step < 0.3
     assert outcome.success
 
 
 @pytest.mark.parametrize("url", STAND_INS)
-def test_the_shipped_model_helps_each_stand_in(simulation, parts, url):
-    runner = EpisodeRunner(simulation, load_policy(url, simulation.robot), parts)
-    trials = plan_trials(["camera", "background"], ["policy", "r2a"], 3, seed=5000, strength=5)
+def test_the_shipped_model_helps_each_stand_in(simulation, components, url):
+    runner = EpisodeRunner(simulation, load_policy(url, simulation.robot), components)
+    trials = plan_trials(["camera", "light"], ["policy", "r2a"], 3, seed=5000, strength=5)
     alone, helped = np.reshape([runner.run(trial).success for trial in trials], (-1, 2)).sum(0)
     assert helped >= alone + 2 and helped >= 4
 
@@ -89,14 +90,14 @@ def aiming_wide(simulation, stand_in):
     return Scripted(answer)
 
 
-def test_a_missed_grasp_is_named_and_recovered_from(simulation, aiming_wide, parts):
-    runner = EpisodeRunner(simulation, aiming_wide, parts)
+def test_a_missed_grasp_is_named_and_recovered_from(simulation, aiming_wide, components):
+    runner = EpisodeRunner(simulation, aiming_wide, components)
     without, helped = (runner.run(Trial("none", method, "banana_to_pot", 1)) for method in ("no_recovery", "r2a"))
     assert (without.failure, helped.failure) == ("missed grasp", "")
 
 
-def test_a_hand_over_waits_for_the_taker_after_a_retry(simulation, stand_in, parts):
-    runner = EpisodeRunner(simulation, stand_in, parts)
+def test_a_hand_over_waits_for_the_taker_after_a_retry(simulation, stand_in, components):
+    runner = EpisodeRunner(simulation, stand_in, components)
     assert runner.run(Trial("camera", "no_alignment", "hand_over", 5011, 3)).success
     closed = np.array(runner.trace.commands)[:, [6, 13]] < 0.5
     (first_take, *later_takes), picks = (np.flatnonzero(np.diff(hand.astype(int)) > 0) for hand in closed.T)
@@ -104,34 +105,32 @@ def test_a_hand_over_waits_for_the_taker_after_a_retry(simulation, stand_in, par
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_without_a_judge_a_solved_task_ends_as_finished(simulation, stand_in, parts, monkeypatch, task):
+def test_without_a_judge_a_solved_task_ends_as_finished(simulation, stand_in, components, monkeypatch, task):
     with monkeypatch.context() as patch:
         patch.setattr(Simulation, "success", False)
-        outcome = EpisodeRunner(simulation, stand_in, parts).run(Trial("none", "r2a", task, 0))
+        outcome = EpisodeRunner(simulation, stand_in, components).run(Trial("none", "r2a", task, 0))
     assert outcome.reason == "finished" and outcome.seconds < 13 and simulation.success
 
 
-def test_a_policy_that_stays_put_ends_as_stalled(simulation, parts):
+def test_a_policy_that_stays_put_ends_as_stalled(simulation, components):
     def stay(observation):
         return np.tile(policy.seen[0], (50, 1))
 
     policy = Scripted(stay)
-    outcome = EpisodeRunner(simulation, policy, parts).run(Trial("none", "no_blending", "hand_over", 0))
+    outcome = EpisodeRunner(simulation, policy, components).run(Trial("none", "no_blending", "hand_over", 0))
     assert (outcome.reason, outcome.failure) == ("stalled", "never reached") and outcome.seconds < 6
 
 
-def test_the_papers_rules_push_a_still_arm_and_ask_sooner_after_a_grasp(parts):
-    paper, pose = (
-        Paper(parts),
-        parts.corrector.components.retrieval.graph.normalizer.to_actions(
-            parts.corrector.components.retrieval.graph.actions[30]
-        ),
-    )
+def test_the_papers_rules_push_a_still_arm_and_ask_sooner_after_a_grasp(components):
+    paper, pose = PaperCorrection(components), components.model.demonstrations[0].actions[30]
 
     def ask(pose):
         rows = np.tile(pose, (25, 1))
         query = Query(1, 0.0, "put the banana in the pot", Mode.CORRECT, False, rows, rows)
-        return paper.correct(query, np.tile(pose, (50, 1)))
+        paper.observe(query)
+        return paper.answer(
+            Chunk(1, 0.0, Source.POLICY, np.tile(pose, (50, 1)), 0.02, paper.robot.action)
+        ).chunk.actions
 
     *_, second, third = (ask(pose) for _ in range(3))
     assert np.ptp(third, axis=0).max() > np.ptp(second, axis=0).max() and paper.query_period_s is None
@@ -139,13 +138,20 @@ def test_the_papers_rules_push_a_still_arm_and_ask_sooner_after_a_grasp(parts):
     assert periods == [0.2, 0.2, 0.2, None]
 
 
+def test_a_model_without_the_papers_gate_cannot_run_that_baseline(components, tmp_path, capsys):
+    weights = {name: value for name, value in components.model.weights.items() if not name.startswith("published.")}
+    write_model(tmp_path / "model", replace(components.model, weights=weights))
+    assert main(["eval", "--model", str(tmp_path / "model"), "--methods", "policy,paper"]) == 1
+    assert "--paper-gate" in capsys.readouterr().err
+
+
 def test_every_named_method_exists():
     assert ("policy", *CORRECTED) == METHODS + ABLATIONS
 
 
-def test_an_episode_repeats_exactly(simulation, stand_in, parts):
+def test_an_episode_repeats_exactly(simulation, stand_in, components):
     runner, trial = (
-        EpisodeRunner(simulation, stand_in, parts),
+        EpisodeRunner(simulation, stand_in, components),
         Trial("noise", "r2a", "banana_to_pot", 1, 1),
     )
     first, commands = runner.run(trial), runner.trace.commands
@@ -166,12 +172,12 @@ def test_a_policy_that_stands_still_runs_out_of_time(simulation):
     assert (outcome.success, outcome.reason, outcome.seconds) == (False, "time_limit", 20)
 
 
-def test_a_refused_path_fails_the_episode_with_its_reason(simulation, stand_in, parts, monkeypatch):
-    def refuse(state, command):
+def test_a_refused_path_fails_the_episode_with_its_reason(simulation, stand_in, components, monkeypatch):
+    def refuse(*_):
         raise PlanningError("Boxed in.")
 
-    monkeypatch.setattr(parts.corrector, "rectify", refuse)
-    outcome = EpisodeRunner(simulation, stand_in, parts).run(Trial("start", "r2a", "hand_over", 0))
+    monkeypatch.setattr(components, "start_path", refuse)
+    outcome = EpisodeRunner(simulation, stand_in, components).run(Trial("start", "r2a", "hand_over", 0))
     assert (outcome.success, outcome.reason, outcome.detail) == (False, "rectifier_failed", "Boxed in.")
 
 
@@ -237,6 +243,7 @@ def test_a_resumed_run_keeps_earlier_outcomes_and_refuses_another_policy(tmp_pat
         (["--resume"], "does not hold results"),
         (["--methods", ""], "at least one"),
         (["--episodes", "0"], "from 1 to"),
+        (["--env", "alhoa"], "Did you mean 'aloha'"),
         (["--seed", "-1"], "0 or more"),
         (["--strength", "0"], "1 to 5"),
         (["--delay", "nan"], "delay from 0"),

@@ -78,7 +78,7 @@ def test_another_model_differs_where_it_was_changed(recorded_run, tmp_path):
 
 def test_a_model_that_has_changed_since_is_not_used_silently(edited_run):
     def edit(topic, message):
-        if topic == topic_names.CONFIGURATION:
+        if topic == topic_names.REPORTS[Source.RETRIEVER]:
             message.data = message.data.replace('"model_hash":"', '"model_hash":"0')
 
     with pytest.raises(ModelError, match="--model"):

@@ -7,8 +7,8 @@ import pytest
 
 from r2a_ros.config import share_path
 from r2a_ros.evaluation.episode import EpisodeRunner
-from r2a_ros.evaluation.methods import Parts
 from r2a_ros.evaluation.trials import Trial
+from r2a_ros.method.components import Components
 from r2a_ros.method.store.folder import read_model
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.sim.simulation import Simulation
@@ -30,10 +30,10 @@ def stand_in(simulation):
 @pytest.fixture(scope="module")
 def run(simulation):
     """Gives an unshifted episode's outcome, and how far its furthest joint was sent."""
-    parts = Parts.load(share_path("models", "aloha_sim"), simulation.robot)
+    components = Components.load(share_path("models", "aloha_sim"), simulation.robot)
 
     def run(infer, task="banana_to_pot", method="r2a"):
-        runner = EpisodeRunner(simulation, types.SimpleNamespace(infer=infer, reset=lambda: None), parts)
+        runner = EpisodeRunner(simulation, types.SimpleNamespace(infer=infer, reset=lambda: None), components)
         outcome = runner.run(Trial("none", method, task, 0))
         return outcome, np.delete(np.ptp(runner.trace.commands or [np.zeros(14)], axis=0), [6, 13]).max()
 

@@ -1,6 +1,7 @@
-"""A session between a servo-like arm and a corrector that only records what it is told."""
+"""A session between a servo-like arm and a pipeline that only records what it is told."""
 
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,9 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from r2a_ros.errors import PolicyError
+from r2a_ros.messages import Match
+from r2a_ros.parameters import PolicySettings
+from r2a_ros.pipeline.correction import CorrectedChunk
 from r2a_ros.policies.policy import Observation, Policy
 from r2a_ros.robot.description import load_robot
 from r2a_ros.robot.planning import plan_path
+from r2a_ros.robot.ranges import PlausibleRange
 from r2a_ros.serving.session import Session, SessionSettings
 
 ROBOT = load_robot("robotwin").model_copy(update={"base": ("forward", "turn")})
@@ -18,26 +23,33 @@ HOME, AWAY = np.zeros(14), np.array([1.0, -0.5, 0, 0, 0, 0, 0] * 2)
 
 
 class Recorder:
-    robot = ROBOT
+    """Stands in for a model's components, and for the stages that would use them."""
+
+    robot, fps, state_range = ROBOT, 50, np.outer([0, 1], np.ones(14))
+    plausible = PlausibleRange(ROBOT, state_range)
+    aligner = types.SimpleNamespace(references={})
 
     def __init__(self):
-        self.rectified = 0
+        self.rectified, self.episode = 0, None
+        self.matcher = types.SimpleNamespace(match=lambda _: Match(np.ones(1), 1), lookup=lambda _: None)
 
-    def reset(self, instruction):
-        self.instruction, self.states = instruction, []
+    def warm_up(self, **_):
+        pass
 
-    def holds_something(self, state):
-        return False
+    def grips(self, match, state):
+        return np.full(2, np.nan)
 
-    def rectify(self, state):
+    def start_path(self, match, state, command):
         self.rectified += 1
         return plan_path(ROBOT, state, HOME, 50) if state.any() else np.empty((0, 14))
 
-    def observe(self, state, command):
-        self.states.append(state)
+    def observe(self, query):
+        if self.episode != query.episode:
+            self.episode, self.instruction, self.states = query.episode, query.instruction, []
+        self.states += list(query.states)
 
-    def correct(self, chunk):
-        return types.SimpleNamespace(actions=chunk)
+    def answer(self, chunk):
+        return CorrectedChunk(chunk, types.SimpleNamespace(progress=0, confidence=0, gate=np.zeros(1)), 0, 0)
 
 
 class Turning(Policy):
@@ -54,15 +66,15 @@ class Turning(Policy):
 
 
 class Client:
-    def __init__(self, state=HOME, response=1.0, **settings):
+    def __init__(self, state=HOME, response=1.0, rate_hz=0, **settings):
         self.state, self.response, self.states, self.commands = state, response, [state], []
         self.policy, self.corrector = Turning(), Recorder()
-        self.session = Session(
-            "test", self.policy, self.corrector, SessionSettings(np.outer([0, 1], np.ones(14)), **settings)
-        )
+        settings = SessionSettings(**settings, policy=PolicySettings(align=False, policy_rate_hz=rate_hz))
+        with mock.patch("r2a_ros.serving.session.CorrectionStage", lambda *_: self.corrector):
+            self.session = Session("test", self.corrector, self.policy, settings)
 
     def run(self, steps, instruction="go"):
-        chunk = self.session.answer(Observation(self.state, {}, instruction))
+        chunk = self.session.answer(Observation(self.state, {}, instruction)).actions
         for command in chunk[:steps, :14]:
             self.state = self.state + self.response * (command - self.state)
             self.states.append(self.state)
@@ -148,3 +160,16 @@ def test_a_request_that_failed_can_be_repeated():
 
 def test_rectifying_can_be_turned_off():
     assert Client(AWAY, rectify=False).run(0)[:, 14:].all()
+
+
+@pytest.mark.parametrize("rate_hz", [15, 100])
+def test_a_client_at_another_rate_gets_the_path_and_gives_its_history_at_the_right_pace(rate_hz):
+    client = Client(steps=10, rate_hz=rate_hz)
+    for executed in (10, 10, 10, 0):
+        client.run(executed)
+    assert len(client.corrector.states) == 1 + 30 * 50 / rate_hz
+    assert client.corrector.states[-1] == pytest.approx(client.state)
+    moving = Client(AWAY, steps=5, rate_hz=rate_hz)
+    while not moving.run(5)[:, 14:].any():
+        pass
+    assert len(moving.commands) / rate_hz == pytest.approx(2, abs=0.7)

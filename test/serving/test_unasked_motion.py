@@ -8,7 +8,6 @@ import pytest
 from r2a_ros import Corrector
 from r2a_ros.config import share_path
 from r2a_ros.errors import PolicyError
-from r2a_ros.method.store.folder import read_manifest
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation
 from r2a_ros.robot.description import load_robot
@@ -39,15 +38,18 @@ def stand_in(simulation):
 @pytest.fixture
 def connect(corrector, simulation):
     """Gives a new connection's step: ask, and execute."""
-    manifest, instruction = read_manifest(MODEL), simulation.reset("banana_to_pot", 0)
-    settings = SessionSettings(np.array([manifest.state_min, manifest.state_max]), 25)
+    instruction = simulation.reset("banana_to_pot", 0)
 
     def connect(infer):
-        session = Session("test", types.SimpleNamespace(infer=infer, reset=lambda: None), corrector.fork(), settings)
+        session = Session(
+            "test", corrector.components, types.SimpleNamespace(infer=infer, reset=list), SessionSettings(25)
+        )
 
         def step(read=lambda state: state):
-            for action in session.answer(Observation(read(simulation.state), simulation.render(), instruction))[:25]:
+            reply = session.answer(Observation(read(simulation.state), simulation.render(), instruction))
+            for action in reply.actions[:25]:
                 simulation.step(action)
+            return reply.status
 
         return step
 
@@ -84,11 +86,18 @@ def test_a_path_from_the_measured_state_alone_keeps_the_banana(simulation, conne
     assert height(simulation) > 0.2
 
 
+def test_a_missed_grasp_is_retried_and_the_task_reported_finished(simulation, connect, stand_in):
+    step = connect(lambda seen: stand_in.infer(seen) + 0.1 * (seen.state[13] > 0.6) * np.eye(14)[7])
+    status = next(status for status in (step() for _ in range(50)) if status["reason"])
+    assert simulation.success and status["reason"] == "finished" and status["retries"] > 0 and status["share"] > 0.05
+
+
 def test_a_policy_that_holds_still_stays_put(simulation, connect):
     start, step = simulation.state, connect(lambda seen: np.tile(seen.state, (50, 1)))
     for _ in range(16):
-        step()
+        status = step()
         assert np.abs(simulation.state - start).max() < 0.15
+    assert (status["reason"], status["share"]) == ("stalled", 0)
 
 
 @pytest.mark.parametrize("wrong", ["chunk", "state"])

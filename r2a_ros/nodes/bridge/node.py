@@ -10,7 +10,7 @@ from r2a_ros.control.episode import Episode
 from r2a_ros.control.journal import JournalledController
 from r2a_ros.control.watchdog import CLOCK_JUMP_S
 from r2a_ros.errors import ConfigError, RobotError
-from r2a_ros.launcher.stack import load_setup
+from r2a_ros.launcher.setup import load_setup
 from r2a_ros.messages import Goal, Hold, Mode, Reason, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.bridge.persistence import Persistence

@@ -36,6 +36,7 @@ class Queries:
         node.resources.callback(self._worker.close)
         for source, topic in topics.CHUNKS.items():
             node.subscribe(topic, functools.partial(self._on_chunk, source))
+        node.subscribe(topics.ALIGNED_CHUNK, functools.partial(recorder.add, topics.ALIGNED_CHUNK.name))
 
     def send(self, tick: Tick) -> None:
         """Publishes whatever the tick asks."""
@@ -56,10 +57,11 @@ class Queries:
             "episode": query.episode,
             "stamp": to_stamp(query.stamp),
             "instruction": query.instruction,
+            "mode": query.mode.value,
             "warm_up": query.warm_up,
         }
         names = self._controller.robot.state
-        observation = Observation(**common, mode=query.mode.value, joint_names=names, state=to_field(query.states[-1]))
+        observation = Observation(**common, joint_names=names, state=to_field(query.states[-1]))
         for name, image in self._sensors.images.items():
             compressed = isinstance(image, CompressedImage)
             (observation.compressed_image_names if compressed else observation.image_names).append(name)

@@ -13,14 +13,14 @@ from std_msgs.msg import String
 from r2a_msgs.msg import ControlEvent, ControlStep, Status
 from r2a_ros import topic_names
 from r2a_ros.control.journal import JournalledController
-from r2a_ros.launcher.stack import Setup
+from r2a_ros.launcher.setup import Setup
 from r2a_ros.messages import Tick
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.bridge.recorder import Recorder
 from r2a_ros.nodes.drivers.sensors import Sensors, joints_topic
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.parameters import BridgeParameters
-from r2a_ros.recording.bag import Configuration
+from r2a_ros.recording.configuration import Configuration
 
 CAMERA_PERIOD_S = 0.1
 SPARSE_CAMERA_PERIOD_S = 0.25
@@ -54,6 +54,8 @@ class Steps:
         message = String(data=configuration.model_dump_json())
         node.publisher(topics.CONFIGURATION).publish(message)
         recorder.stand(topic_names.CONFIGURATION, message)
+        for report in topics.REPORTS.values():
+            node.subscribe(report, functools.partial(recorder.stand, report.name))
         for topic in map(topic_names.projection, setup.rig.cameras):
             node.subscribe(topics.Topic(topic, CameraInfo), functools.partial(recorder.stand, topic))
 

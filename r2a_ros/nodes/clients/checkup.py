@@ -16,7 +16,7 @@ from r2a_ros.control.watchdog import Watchdog
 from r2a_ros.errors import DataError, R2AError
 from r2a_ros.launcher import preflight
 from r2a_ros.launcher.preflight import Finding
-from r2a_ros.launcher.stack import Setup, load_setup, policy_url
+from r2a_ros.launcher.setup import Setup, load_setup, policy_url
 from r2a_ros.method.alignment.aligner import Aligner
 from r2a_ros.method.alignment.camera_monitor import blind_cameras
 from r2a_ros.nodes.clients.stack import StackClient

@@ -2,10 +2,10 @@ rosbag2_bagfile_information:
   version: 5
   storage_identifier: mcap
   starting_time:
-    nanoseconds_since_epoch: 13570000000
+    nanoseconds_since_epoch: 14410000000
   duration:
-    nanoseconds: 8750000000
-  message_count: 1987
+    nanoseconds: 8850000000
+  message_count: 2010
   topics_with_message_count:
   - topic_metadata:
       name: /r2a/configuration
@@ -26,41 +26,59 @@ rosbag2_bagfile_information:
       offered_qos_profiles: ''
     message_count: 3
   - topic_metadata:
+      name: /r2a/stage/policy
+      type: std_msgs/msg/String
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 1
+  - topic_metadata:
+      name: /r2a/stage/rectifier
+      type: std_msgs/msg/String
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 1
+  - topic_metadata:
+      name: /r2a/stage/retriever
+      type: std_msgs/msg/String
+      serialization_format: cdr
+      offered_qos_profiles: ''
+    message_count: 1
+  - topic_metadata:
       name: /r2a/control
       type: r2a_msgs/msg/ControlStep
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 439
+    message_count: 444
   - topic_metadata:
       name: /r2a/status
       type: r2a_msgs/msg/Status
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 439
+    message_count: 444
   - topic_metadata:
       name: /follower_left/joint_states
       type: sensor_msgs/msg/JointState
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 438
+    message_count: 442
   - topic_metadata:
       name: /follower_right/joint_states
       type: sensor_msgs/msg/JointState
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 438
+    message_count: 442
   - topic_metadata:
       name: /cam_high/camera/color/image_rect_raw/compressed
       type: sensor_msgs/msg/CompressedImage
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 86
+    message_count: 87
   - topic_metadata:
       name: /cam_low/camera/color/image_rect_raw/compressed
       type: sensor_msgs/msg/CompressedImage
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 86
+    message_count: 87
   - topic_metadata:
       name: /r2a/observation
       type: r2a_msgs/msg/Observation
@@ -98,7 +116,7 @@ rosbag2_bagfile_information:
   files:
   - path: run_0.mcap
     starting_time:
-      nanoseconds_since_epoch: 13570000000
+      nanoseconds_since_epoch: 14410000000
     duration:
-      nanoseconds: 8750000000
-    message_count: 1987
+      nanoseconds: 8850000000
+    message_count: 2010
