@@ -14,7 +14,29 @@ from r2a_ros.datasets.source import DataSource
 from r2a_ros.errors import DataError
 
 Reader = Callable[[Path, str, DataSource], Iterator[Recording | Skipped]]
-_READERS: dict[str, Reader] = {".hdf5": read_hdf5, ".h5": read_hdf5, ".db3": read_bag, ".mcap": read_bag}
+"""Yields the episodes at a path, with names that start with the given label."""
+
+
+def _is_hdf5(path: Path) -> bool:
+    return not path.is_dir() and path.suffix.lower() in (".hdf5", ".h5")
+
+
+def _is_lerobot(path: Path) -> bool:
+    return (path / "meta" / "info.json").is_file()
+
+
+def _is_bag(path: Path) -> bool:
+    if path.is_dir():
+        return (path / "metadata.yaml").is_file() and any([*path.glob("*.db3*"), *path.glob("*.mcap*")])
+    return path.suffix.lower() in (".db3", ".mcap")
+
+
+FORMATS: list[tuple[Callable[[Path], bool], Reader]] = [
+    (_is_hdf5, read_hdf5),
+    (_is_lerobot, read_lerobot),
+    (_is_bag, read_bag),
+]
+"""How to recognise a file or folder of each format, and its reader."""
 
 
 @dataclass(frozen=True)
@@ -83,14 +105,9 @@ def _as_stated(recording: Recording, source: DataSource) -> Recording:
 
 def _find(path: Path, seen: set[Path]) -> Iterator[tuple[Path, Reader]]:
     """Datasets and episode files in counting order, passing over hidden and unrelated files."""
-    if not path.is_dir():
-        if path.suffix.lower() in _READERS:
-            yield path, _READERS[path.suffix.lower()]
-    elif (path / "meta" / "info.json").is_file():
-        yield path, read_lerobot
-    elif (path / "metadata.yaml").is_file() and any([*path.glob("*.db3*"), *path.glob("*.mcap*")]):
-        yield path, read_bag
-    elif path.resolve() not in seen:
+    if read := next((read for recognises, read in FORMATS if recognises(path)), None):
+        yield path, read
+    elif path.is_dir() and path.resolve() not in seen:
         seen.add(path.resolve())
         children = (child for child in path.iterdir() if not child.name.startswith("."))
         for child in sorted(children, key=lambda child: re.sub(r"\d+", lambda n: n[0].zfill(20), child.name)):

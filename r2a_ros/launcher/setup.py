@@ -7,7 +7,7 @@ from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError
 from r2a_ros.method.store.folder import Manifest, read_manifest
 from r2a_ros.parameters import PolicySettings, StackParameters
-from r2a_ros.policies.urls import PORTS, address, kind_of
+from r2a_ros.policies.urls import KINDS, address, kind_of
 from r2a_ros.robot.rig import Rig, load_rig
 
 
@@ -43,6 +43,6 @@ def policy_url(values: PolicySettings, rig: Rig) -> str:
     if not (values.policy or rig.simulated):
         raise ConfigError("Give this robot's policy as policy:=URL, such as policy:=openpi://HOST:8000.")
     url = str(values.policy or "demo")
-    if (kind := kind_of(url)) in PORTS:
+    if KINDS[kind := kind_of(url)].port:
         address(url, kind)  # Refuses a token before a log or a recording can show it.
     return url

@@ -1,5 +1,7 @@
 """A client of GR00T's ZeroMQ server. Keys and array encoding come from the server's modality config."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import zmq
@@ -9,6 +11,7 @@ from r2a_ros.policies.client import CONNECT_TIMEOUT_S, Client, ServerError
 from r2a_ros.policies.gr00t_messages import MARKERS, Layout
 from r2a_ros.policies.policy import Observation
 from r2a_ros.policies.translation import Translator
+from r2a_ros.policies.urls import address
 from r2a_ros.policies.wire import MAX_REPLY_BYTES, Encoding, field, pack, unpack
 
 
@@ -86,3 +89,8 @@ class Gr00tClient(Client):
         if isinstance(reply, dict) and "error" in reply:
             raise ServerError(str(reply["error"]))
         return reply
+
+
+def prepare(url: str, token: str, translator: Translator) -> Callable[[], Client]:
+    """A function that makes a client of the server at `url`."""
+    return partial(Gr00tClient, *address(url, "gr00t"), token, translator)

@@ -1,13 +1,15 @@
 """Runs a LeRobot checkpoint in this process, through the checkpoint's own pre- and post-processors."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
 
 from r2a_ros.errors import PolicyError
+from r2a_ros.policies.client import Client, InProcess
 from r2a_ros.policies.lerobot_checkpoint import load_checkpoint
 from r2a_ros.policies.policy import Observation
+from r2a_ros.policies.translation import Translator
 
 _IMAGES = "observation.images."
 _PLACEHOLDER = "empty_camera_"
@@ -59,3 +61,9 @@ class LeRobotPolicy:
                     f"It was trained on {key} of size {trained}, not {size}. "
                     "Set `image_size` and `resize` in the policy config."
                 )
+
+
+def prepare(url: str, token: str, translator: Translator) -> Callable[[], Client]:
+    """A function that makes the policy of the checkpoint in `url`."""
+    conventions = translator.conventions
+    return lambda: InProcess(LeRobotPolicy(url.partition(":")[2], conventions.device, conventions.masked_cameras))

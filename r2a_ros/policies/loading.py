@@ -2,22 +2,14 @@
 
 import importlib
 import os
-import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError
-from r2a_ros.policies.client import Client, InProcess, ManagedPolicy
+from r2a_ros.policies.client import ManagedPolicy
 from r2a_ros.policies.conventions import load_conventions
-from r2a_ros.policies.gr00t import Gr00tClient
-from r2a_ros.policies.openpi import OpenpiClient
 from r2a_ros.policies.rigs import check_conventions, rig_grippers
-from r2a_ros.policies.stablevla import StableVlaClient
 from r2a_ros.policies.translation import Translator
-from r2a_ros.policies.urls import STAND_INS, TOKEN_VARIABLE, address, kind_of, redact
+from r2a_ros.policies.urls import KINDS, TOKEN_VARIABLE, kind_of, redact
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.rig import Rig
 
@@ -47,46 +39,6 @@ def load_rig_policy(url: str, rig: Rig, config: str | Path | None = None, replay
 
 
 def _load(url: str, translator: Translator) -> ManagedPolicy:
-    url, kind, conventions = url.strip(), kind_of(url), translator.conventions
-    target, token = url.partition(":")[2], read_token(TOKEN_VARIABLE)
-    make: Callable[[], Client]
-    if kind == "openpi":
-        make = partial(OpenpiClient, *address(url, kind), token, conventions)
-    elif kind == "gr00t":
-        make = partial(Gr00tClient, *address(url, kind), token, translator)
-    elif kind == "stablevla":
-        make = partial(StableVlaClient, *address(url, kind), token)
-    elif kind == "lerobot":
-        from r2a_ros.policies.lerobot import LeRobotPolicy
-
-        make = partial(_in_process, LeRobotPolicy, target, conventions.device, conventions.masked_cameras)
-    elif kind == "python":
-        make = partial(_in_process, _factory(target))
-    else:
-        from r2a_ros.policies.stand_in import StandInPolicy
-
-        make = partial(_in_process, StandInPolicy.load, share_path("models", "demo_policy"), STAND_INS[url.lower()])
+    url, kind, token = url.strip(), kind_of(url), read_token(TOKEN_VARIABLE)
+    make = importlib.import_module(KINDS[kind].module).prepare(url, token, translator)
     return ManagedPolicy(redact(url), make, translator, token, threaded=kind != "demo")
-
-
-def _factory(target: str) -> Callable[[], Any]:
-    module, _, name = target.partition(":")
-    if not all(part.isidentifier() for part in (*module.split("."), name)):
-        raise ConfigError("Write python:MODULE:FACTORY, such as python:my_policy:load for my_policy.py.")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        factory: Callable[[], Any] = getattr(importlib.import_module(module), name)
-    except Exception as error:
-        raise ConfigError(
-            f"Cannot import {name} from {module} ({type(error).__name__}: {error}). "
-            "The module must be in the working directory or on PYTHONPATH."
-        ) from error
-    return factory
-
-
-def _in_process(factory: Callable[..., Any], *arguments: Any) -> Client:
-    policy = factory(*arguments)
-    if not callable(getattr(policy, "infer", None)):
-        raise ConfigError(f"The factory gave a {type(policy).__name__}. Return an object with infer(observation).")
-    return InProcess(policy)

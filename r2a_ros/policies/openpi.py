@@ -2,7 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from r2a_ros.policies.client import Client, ServerError, open_socket
 from r2a_ros.policies.conventions import Conventions
 from r2a_ros.policies.policy import Observation
 from r2a_ros.policies.requests import check_image, missing_images, read_instruction
+from r2a_ros.policies.translation import Translator
+from r2a_ros.policies.urls import address
 from r2a_ros.policies.wire import MAX_REPLY_BYTES, field, pack, unpack
 
 # websockets prints the Authorization header at debug level. Its failures reach us as exceptions anyway.
@@ -141,3 +144,8 @@ def _exchange(connection: ClientConnection, request: bytes | None, timeout_s: fl
     if isinstance(reply, str):
         raise ServerError(reply)
     return unpack(reply, "openpi")[0]
+
+
+def prepare(url: str, token: str, translator: Translator) -> Callable[[], Client]:
+    """A function that makes a client of the server at `url`."""
+    return partial(OpenpiClient, *address(url, "openpi"), token, translator.conventions)

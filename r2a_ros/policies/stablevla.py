@@ -2,11 +2,15 @@
 
 import contextlib
 import http.client
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from r2a_ros.errors import PolicyError
 from r2a_ros.policies.client import Client, open_socket
 from r2a_ros.policies.policy import Observation
+from r2a_ros.policies.translation import Translator
+from r2a_ros.policies.urls import address
 from r2a_ros.policies.wire import MAX_REPLY_BYTES, pack, unpack
 
 
@@ -37,3 +41,8 @@ class StableVlaClient(Client):
         if isinstance(reply, str):
             raise PolicyError(f"It answered {reply!r}. The cause is in the server's own log.")
         return reply
+
+
+def prepare(url: str, token: str, translator: Translator) -> Callable[[], Client]:
+    """A function that makes a client of the server at `url`."""
+    return partial(StableVlaClient, *address(url, "stablevla"), token)

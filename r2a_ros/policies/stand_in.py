@@ -1,6 +1,7 @@
 """Small frozen policies that stand in for a VLA in the simulation, on a CPU."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -9,10 +10,13 @@ import safetensors.torch
 import torch
 
 from r2a_ros.arrays import Floats
-from r2a_ros.config import Settings, validate
+from r2a_ros.config import Settings, share_path, validate
 from r2a_ros.errors import ConfigError, ModelError, PolicyError
+from r2a_ros.policies.client import Client, InProcess
 from r2a_ros.policies.policy import Observation, Policy
 from r2a_ros.policies.stand_in_network import StandInNetwork, hash_words, shrink
+from r2a_ros.policies.translation import Translator
+from r2a_ros.policies.urls import STAND_INS
 
 
 class StandInManifest(Settings):
@@ -83,3 +87,8 @@ class StandInPolicy(Policy):
             torch.set_num_threads(threads)
         chunk[:, self._grippers] = chunk[:, self._grippers].clip(0, 1)
         return chunk
+
+
+def prepare(url: str, token: str, translator: Translator) -> Callable[[], Client]:
+    """A function that makes the shipped stand-in that `url` names."""
+    return lambda: InProcess(StandInPolicy.load(share_path("models", "demo_policy"), STAND_INS[url.lower()]))

@@ -20,6 +20,7 @@ class Fickle:
         if behaviour == "hold":
             return np.tile(state, (50, 1))
         chunk = self.policy.infer(observation)
+        chunk[:, 7] += 0.1 * (behaviour == "wide" and state[13] > 0.6)
         if behaviour == "lift" and state[13] < 0.55:  # Having grasped, it raises its shoulder and then waits.
             self.grasped_at = self.grasped_at or state[8]
             chunk = np.tile(state, (50, 1))
