@@ -23,13 +23,13 @@ OLD = Path(__file__).parent / "data" / "0.1.0"
 
 
 def test_its_model_corrects_rectifies_and_aligns():
-    corrector = Corrector.load(OLD.with_name("model_format_1"))
+    corrector = Corrector.load(OLD / "model")
     demo = corrector.components.model.demonstrations[0]
     corrector.reset(demo.instruction)
     corrector.observe(demo.states[0])
     assert corrector.correct(demo.actions[:10]).task == demo.instruction
     assert not len(corrector.rectify(demo.states[0]))
-    Aligner.load(OLD.with_name("model_format_1")).reset(demo.instruction)
+    assert Aligner.load(OLD / "model").references.keys() == {"cam_high", "cam_low"}
 
 
 def as_humble_records_it(folder):
@@ -60,7 +60,7 @@ def test_its_recording_replays_reports_and_is_a_demonstration(tmp_path, storage)
 
 
 def test_its_rig_description_and_arm_model_keep_every_value(tmp_path):
-    folder = shutil.copytree(OLD, tmp_path / "old", ignore=shutil.ignore_patterns("run"))
+    folder = shutil.copytree(OLD, tmp_path / "old", ignore=shutil.ignore_patterns("run", "model"))
     (folder / "robot.yaml").write_text((OLD / "robot.yaml").read_text().replace("vx300s", str(folder / "arm.yaml")))
     rig, stored = load_rig(folder / "rig.yaml"), yaml.safe_load((OLD / "arm.yaml").read_text())
     assert rig.robot == load_robot(folder / "robot.yaml") and rig.base_namespace == "/mobile_base"

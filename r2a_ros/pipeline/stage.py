@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from r2a_ros.arrays import Floats
-from r2a_ros.config import Settings
+from r2a_ros.config import Settings, share_path
 from r2a_ros.messages import EXACT_FAILURES, Chunk, PathQuery, Query, Source
 from r2a_ros.method.components import Components
 from r2a_ros.recording.configuration import StageReport
@@ -32,8 +32,9 @@ class Stage:
     @property
     def report(self) -> StageReport:
         """What this stage runs with."""
-        model = {"model": self.components.path, "model_hash": self.components.hash} if self.components else {}
-        return StageReport.model_validate(model | {"settings": self._settings.model_dump() if self._settings else {}})
+        path, model_hash = (self.components.path, self.components.hash) if self.components else ("", "")
+        path = "" if path == str(share_path("models", "aloha_sim")) else path
+        return StageReport(model=path, model_hash=model_hash, settings=dict(self._settings or ()))
 
     def _follow(self, query: Query) -> None:
         """Calls `_reset` at the first query of a warm-up, and of what follows one. One that fails is retried."""

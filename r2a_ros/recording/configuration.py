@@ -22,6 +22,7 @@ class Configuration(Settings):
 class StageReport(Settings):
     """The model folder, model and settings that one stage really runs with.
 
+    The folder is empty for the shipped model, which lies elsewhere in each installation.
     `bounded` is false for a correction stage whose authority has no bound, as in recordings of format 1.
     """
 

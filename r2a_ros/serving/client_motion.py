@@ -54,18 +54,21 @@ class ClientMotion:
 
     def executed_steps(self, state: Floats) -> int:
         """How much of the last chunk has been executed; none if the client has only asked again."""
-        if not len(self._sent) or np.array_equal(state, self._state):
+        if not len(self._sent):
+            return 0
+        distances = self._distances(state, self._sent)
+        if np.array_equal(state, self._state) and distances.max() > ON_PATH:  # Time passes for an arm told to rest.
             return 0
         if self._steps:
             return min(self._steps, len(self._sent))
         # A still arm fits every step alike. Clients keep their habit, so earlier chunks decide then.
         earlier = self._misfit if len(self._misfit) == len(self._sent) else 0
-        self._misfit = STEP_MEMORY * earlier + self._distances(state, self._sent) ** 2
+        self._misfit = STEP_MEMORY * earlier + distances**2
         return int(self._misfit.argmin()) + 1
 
     def along(self, path: Floats, was_at: int, state: Floats, steps: int) -> int:
         """The step of a path to go on from. It keeps to the measured pose, so a lagging arm never leaps ahead."""
-        if not steps or was_at >= len(path):
+        if was_at >= len(path) or not steps or np.array_equal(state, self._state):
             return was_at
         distances = self._distances(state, path[: was_at + len(self._sent)])
         furthest = np.flatnonzero(distances <= distances.min() + ON_PATH)[-1]
@@ -74,7 +77,8 @@ class ClientMotion:
     def history(self, state: Floats, steps: int, is_first: bool) -> tuple[Floats, Floats]:
         """The states (N, S) and commands (N, A) since the last observation, at the demonstrations' rate.
 
-        Joints follow their commands, bent to end at the measured `state`. An episode's first history is that alone.
+        Joints follow their commands, bent to end at the measured `state`. Fingers follow theirs between the two
+        measured widths, so that they seem stopped only where they were. An episode's first history is its state alone.
         """
         width = len(self._robot.action)
         if not steps:
@@ -85,6 +89,12 @@ class ClientMotion:
         states = self._state + share * (state - self._state)
         joints = commands[:, self._commanded]
         states[:, self._measured] = joints + share * (state[self._measured] - joints[-1])
+        measured, commanded = (
+            self._robot.state_index(self._robot.grippers),
+            self._robot.action_index(self._robot.grippers),
+        )
+        ends = np.sort([self._state[measured], state[measured]], axis=0)
+        states[:-1, measured] = np.clip(commands[:-1, commanded], *ends)
         periods = round((self._played + steps) * self._stride) - round(self._played * self._stride)
         count = 1 if is_first else max(periods, 1)
         picked = np.ceil(np.arange(1, count + 1) * steps / count - 1e-9).astype(int) - 1

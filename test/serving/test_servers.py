@@ -79,7 +79,7 @@ def load(stack, corrector):
 def serve(stack, corrector, own, load):
     def serve(protocol, policy="python:own_policy:make", **options):
         translator = Translator(corrector.robot, load_conventions(protocol, corrector.robot))
-        proxy = Proxy(load(policy), corrector, translator, SessionSettings(steps=8), **options)
+        proxy = Proxy(load(policy), corrector.components, translator, SessionSettings(steps=8), **options)
         server = SERVERS[protocol](proxy, "127.0.0.1", 0)
         (thread := threading.Thread(target=server.run)).start()
         stack.callback(thread.join)

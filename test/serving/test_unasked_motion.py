@@ -7,7 +7,7 @@ import pytest
 
 from r2a_ros import Corrector
 from r2a_ros.config import share_path
-from r2a_ros.errors import PolicyError
+from r2a_ros.errors import R2AError
 from r2a_ros.policies.loading import load_policy
 from r2a_ros.policies.policy import Observation
 from r2a_ros.robot.description import load_robot
@@ -104,7 +104,7 @@ def test_a_policy_that_holds_still_stays_put(simulation, connect):
 def test_degrees_are_an_error_and_move_nothing(simulation, connect, stand_in, wrong):
     start = simulation.state
     step = connect(lambda seen: np.degrees(stand_in.infer(seen)) if wrong == "chunk" else stand_in.infer(seen))
-    with pytest.raises(PolicyError, match=f"{wrong} has .*_elbow at .*other units"):
+    with pytest.raises(R2AError, match=f"{wrong} has .*_elbow at .*other units"):
         step(np.degrees if wrong == "state" else np.array)
     assert (simulation.state == start).all()
 

@@ -2,10 +2,10 @@ rosbag2_bagfile_information:
   version: 5
   storage_identifier: mcap
   starting_time:
-    nanoseconds_since_epoch: 14410000000
+    nanoseconds_since_epoch: 16570000000
   duration:
-    nanoseconds: 8850000000
-  message_count: 2010
+    nanoseconds: 9090000000
+  message_count: 2064
   topics_with_message_count:
   - topic_metadata:
       name: /r2a/configuration
@@ -48,37 +48,37 @@ rosbag2_bagfile_information:
       type: r2a_msgs/msg/ControlStep
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 444
+    message_count: 456
   - topic_metadata:
       name: /r2a/status
       type: r2a_msgs/msg/Status
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 444
+    message_count: 456
   - topic_metadata:
       name: /follower_left/joint_states
       type: sensor_msgs/msg/JointState
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 442
+    message_count: 455
   - topic_metadata:
       name: /follower_right/joint_states
       type: sensor_msgs/msg/JointState
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 442
+    message_count: 455
   - topic_metadata:
       name: /cam_high/camera/color/image_rect_raw/compressed
       type: sensor_msgs/msg/CompressedImage
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 87
+    message_count: 89
   - topic_metadata:
       name: /cam_low/camera/color/image_rect_raw/compressed
       type: sensor_msgs/msg/CompressedImage
       serialization_format: cdr
       offered_qos_profiles: ''
-    message_count: 87
+    message_count: 89
   - topic_metadata:
       name: /r2a/observation
       type: r2a_msgs/msg/Observation
@@ -116,7 +116,7 @@ rosbag2_bagfile_information:
   files:
   - path: run_0.mcap
     starting_time:
-      nanoseconds_since_epoch: 14410000000
+      nanoseconds_since_epoch: 16570000000
     duration:
-      nanoseconds: 8850000000
-    message_count: 2010
+      nanoseconds: 9090000000
+    message_count: 2064
