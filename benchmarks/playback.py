@@ -26,7 +26,7 @@ from r2a_ros.launcher.supervisor import supervise
 from r2a_ros.messages import Phase
 from r2a_ros.method.store.folder import read_model
 from r2a_ros.nodes.clients.stack import connect
-from r2a_ros.nodes.drivers.sensors import FINGER, MOTOR, joint_names, joints_topic
+from r2a_ros.nodes.drivers.sim import SimDriver
 from r2a_ros.nodes.images import to_raw
 from r2a_ros.robot.rig import load_rig
 
@@ -107,19 +107,15 @@ def main():
     network.configure_dds()
     rclpy.init()
     node = rclpy.create_node("drivers")
-    arms = {arm: node.create_publisher(JointState, joints_topic(rig, arm), 2) for arm in rig.robot.arms}
+    driver = SimDriver(rig)
+    arms = {arm: node.create_publisher(JointState, driver.state_topic(arm), 2) for arm in rig.robot.arms}
     rows, columns = np.indices((480, 640))
     picture = to_raw(np.stack([rows % 256, columns % 256, (rows ^ columns) % 256], -1).astype(np.uint8))
 
     def publish_joints():
         state = playback.demo.states[playback.frames(1)[0]]
         for arm, publisher in arms.items():
-            *joints, opening = state[rig.robot.state_index(arm.joints + arm.grippers)].tolist()
-            gripper = rig.arms[arm.name].gripper
-            message = JointState(
-                name=[*joint_names(arm), MOTOR, FINGER],
-                position=[*joints, gripper.motor_from_action(opening), gripper.finger_from_state(opening)],
-            )
+            message = driver.state_message(arm, state)
             message.header.stamp = node.get_clock().now().to_msg()
             publisher.publish(message)
 

@@ -15,7 +15,7 @@ from r2a_ros.messages import Phase
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.clocked import ClockedNode
 from r2a_ros.nodes.conversions import to_stamp
-from r2a_ros.nodes.drivers.sensors import joints_topic
+from r2a_ros.nodes.drivers import load_driver
 from r2a_ros.nodes.images import to_jpeg, to_raw
 from r2a_ros.nodes.lifecycle import run_node
 from r2a_ros.parameters import PlayerParameters
@@ -35,9 +35,8 @@ class PlayerNode(ClockedNode):
 
     def configure(self, values: PlayerParameters) -> None:
         self._bag, rig = Bag(values.bag), load_rig(values.robot)
-        self._joints = {
-            topic: self.stream(topic, JointState) for topic in (joints_topic(rig, arm) for arm in rig.robot.arms)
-        }
+        state_topics = dict.fromkeys(map(load_driver(rig).state_topic, rig.robot.arms))
+        self._joints = {topic: self.stream(topic, JointState) for topic in state_topics}
         recorded = camera_topics(self._bag, rig)
         missing = [topic for topic in self._joints if topic not in self._bag.types]
         if missing := missing + [camera.topic for name, camera in rig.cameras.items() if name not in recorded]:

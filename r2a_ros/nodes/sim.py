@@ -16,8 +16,7 @@ from r2a_ros.messages import Phase, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.clocked import ClockedNode
 from r2a_ros.nodes.conversions import to_stamp
-from r2a_ros.nodes.drivers import sim_commands
-from r2a_ros.nodes.drivers.sensors import FINGER, MOTOR, joint_names, joints_topic
+from r2a_ros.nodes.drivers.sim import SimDriver
 from r2a_ros.nodes.images import to_raw
 from r2a_ros.nodes.lifecycle import run_node
 from r2a_ros.parameters import SimParameters
@@ -43,14 +42,15 @@ class SimNode(ClockedNode):
         self._period_s = 1 / simulation.robot.fps
         self._steps_per_image = round(simulation.robot.fps / values.camera_rate_hz)
         self._judged = self._reported = 0
-        self._joints = {arm.name: self.stream(joints_topic(rig, arm), JointState) for arm in rig.robot.arms}
+        self._driver = driver = SimDriver(rig)
+        self._joints = {arm.name: self.stream(driver.state_topic(arm), JointState) for arm in rig.robot.arms}
         self._cameras = {name: self.stream(camera.topic, Image) for name, camera in rig.cameras.items()}
         self._projections = {
             name: self.publisher(topics.Topic(topic_names.projection(name), CameraInfo)) for name in rig.cameras
         }
         self._new_scene(values.task, values.seed, values.shift, values.strength)
         for arm in rig.robot.arms:
-            self.subscribe(sim_commands(rig.arms[arm.name].namespace), functools.partial(self._on_command, arm))
+            self.subscribe(driver.command_topic(arm), functools.partial(self._on_command, arm))
         self.serve(ResetScene, topics.RESET_SCENE, self._on_reset)
         self._finish = self.client(Trigger, topics.request_service("finish"))
         self._refuse = self.client(RefuseTask, topics.REFUSE_TASK)
@@ -81,10 +81,8 @@ class SimNode(ClockedNode):
         return response
 
     def _on_command(self, arm: Arm, message: JointState) -> None:
-        angles = dict(zip(message.name, message.position, strict=True))
-        opening = self._rig.arms[arm.name].gripper.action_from_motor(angles[MOTOR])
         columns = self._rig.robot.action_index(arm.joints + arm.grippers)
-        self._action[columns] = [*(angles[name] for name in joint_names(arm)), opening]
+        self._action[columns] = self._driver.read_command(arm, message)
 
     def _on_chunk(self, chunk: ActionChunk) -> None:
         """A wording that R2A finds to mean a demonstrated task is judged as that task."""
@@ -115,13 +113,7 @@ class SimNode(ClockedNode):
                 image.header.stamp, image.header.frame_id = stamp, f"{name}_optical"
                 publisher.publish(image)
         for arm in self._rig.robot.arms:
-            *joints, opening = state[self._rig.robot.state_index(arm.joints + arm.grippers)].tolist()
-            gripper = self._rig.arms[arm.name].gripper
-            travel_m = gripper.finger_from_state(opening)
-            message = JointState(
-                name=[*joint_names(arm), MOTOR, FINGER, "right_finger"],
-                position=[*joints, gripper.motor_from_action(opening), travel_m, -travel_m],
-            )
+            message = self._driver.state_message(arm, state)
             message.header.stamp = stamp
             self._joints[arm.name].publish(message)
         self.publish_time(self._steps * self._period_s)

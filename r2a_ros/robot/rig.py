@@ -1,12 +1,14 @@
 """How one physical or simulated robot is wired: its description, driver, topics and calibration."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from r2a_ros.config import Settings, find_config, read_yaml, validate
+from r2a_ros.errors import unknown
 from r2a_ros.robot.description import Robot, load_robot
+from r2a_ros.robot.driver_registry import DRIVERS
 from r2a_ros.robot.gripper import GripperCalibration
 
 RosName = Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$")]
@@ -31,10 +33,17 @@ class Rig(Settings):
     """A rig. `arms` are keyed by the description's arm names, and `cameras` by the names that policies use."""
 
     robot: Robot
-    driver: Literal["sim", "interbotix"]
+    driver: str
     arms: dict[str, ArmWiring]
     cameras: dict[str, CameraWiring] = Field(default_factory=dict)
     base_namespace: RosName | None = None
+
+    @field_validator("driver")
+    @classmethod
+    def _is_registered(cls, name: str) -> str:
+        if name not in DRIVERS:  # As a ValueError, it is listed with the file's other mistakes.
+            raise ValueError(str(unknown("driver", name, DRIVERS)))
+        return name
 
     @model_validator(mode="after")
     def _can_be_driven(self) -> "Rig":

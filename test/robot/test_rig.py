@@ -37,6 +37,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("  right:", "  left:", "'left' appears twice"),
         ("/follower_right", "/follower_left", "namespace of its own"),
         ("gripper: interbotix", "gripper: interbotics", "Did you mean 'interbotix'"),
+        ("driver: interbotix", "driver: interbotics", "driver: .*Did you mean 'interbotix'"),
         ("topic: /cam_high", "topic: cam high", "cameras.cam_high.topic"),
     ],
 )

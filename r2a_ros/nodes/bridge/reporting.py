@@ -12,7 +12,7 @@ from r2a_ros.messages import Phase
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.bridge.recorder import Recorder
 from r2a_ros.nodes.conversions import to_stamp
-from r2a_ros.nodes.drivers.sensors import Sensors, joints_topic
+from r2a_ros.nodes.drivers.sensors import Sensors
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.robot.rig import Rig
 
@@ -85,9 +85,7 @@ class Reporter:
             )
         ]
         settings, rig = controller.settings, self._rig
-        inputs = [
-            (joints_topic(rig, arm), watchdog.joint_times[arm.name], settings.joint_timeout_s) for arm in rig.robot.arms
-        ]
+        inputs = [(topic, at, settings.joint_timeout_s) for topic, at in self._sensors.state_times.items()]
         inputs += [(rig.cameras[name].topic, at, settings.image_timeout_s) for name, at in watchdog.image_times.items()]
         for topic, at, limit_s in inputs:
             age_s, rate_hz = max(now - at, 0.0), self._sensors.received[topic] / elapsed_s

@@ -12,30 +12,21 @@ from std_srvs.srv import Trigger
 from r2a_msgs.action import RunTask
 from r2a_msgs.msg import Status
 from r2a_msgs.srv import RefuseTask
-from r2a_ros.control.controller import Controller
 from r2a_ros.control.episode import Episode
 from r2a_ros.errors import ConfigError, R2AError, RobotError
 from r2a_ros.messages import Goal, Hold, Mode, Phase, Reason
 from r2a_ros.nodes import topics
+from r2a_ros.nodes.bridge.interlock import Interlock
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.parameters import BridgeParameters, parse
 from r2a_ros.policies.requests import MAX_INSTRUCTION_LENGTH
 
-Start = Callable[[Goal, str, Mode, float, bool], Episode]
-
 
 class Requests:
-    """Turns requests into calls on the controller. `start` begins an episode or raises R2AError."""
+    """Turns requests into calls on the controller, through the interlock for a start, a stop or a reset."""
 
-    def __init__(
-        self,
-        node: StackNode,
-        controller: Controller,
-        mode: Mode,
-        start: Start,
-        stop: Callable[[], None],
-        reset: Callable[[], None],
-    ) -> None:
+    def __init__(self, node: StackNode, interlock: Interlock, mode: Mode) -> None:
+        controller, start = interlock.controller, interlock.start
         self._node, self._controller, self._mode, self._start = node, controller, mode, start
         self._goals: list[tuple[Any, Episode, Future]] = []
         self._instruction = ""
@@ -52,8 +43,8 @@ class Requests:
         requests: dict[str, Callable[[], object]] = {
             "pause": lambda: controller.pause(True),
             "resume": lambda: controller.pause(False),
-            "stop": stop,
-            "reset": reset,
+            "stop": interlock.stop,
+            "reset": interlock.reset,
             "finish": self._finish,
             "start": lambda: start(Goal.START, self._instruction, mode, 0.0, False),
             "park": lambda: start(Goal.PARK, "", mode, 0.0, False),

@@ -17,7 +17,7 @@ from r2a_ros.launcher.stack import Setup
 from r2a_ros.messages import Tick
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.bridge.recorder import Recorder
-from r2a_ros.nodes.drivers.sensors import Sensors, joints_topic
+from r2a_ros.nodes.drivers.sensors import Sensors
 from r2a_ros.nodes.lifecycle import StackNode
 from r2a_ros.parameters import BridgeParameters
 from r2a_ros.recording.bag import Configuration
@@ -79,8 +79,8 @@ class Steps:
             self._publisher.publish(step)
         recorder.add(topic_names.CONTROL, step)
         recorder.add(topics.STATUS.name, status)
-        for arm in self._rig.robot.arms:
-            self._add_new(joints_topic(self._rig, arm), self._sensors.joints.get(arm.name))
+        for arm, topic in self._sensors.state_topics.items():
+            self._add_new(topic, self._sensors.joints.get(arm))
         period_s = CAMERA_PERIOD_S if recorder.recording and controller.episode else SPARSE_CAMERA_PERIOD_S
         if (recorder.recording or controller.episode) and abs(now - self._pictured_at) > period_s - 1e-3:
             self._pictured_at = now

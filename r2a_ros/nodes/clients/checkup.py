@@ -20,8 +20,8 @@ from r2a_ros.launcher.stack import Setup, load_setup, policy_url
 from r2a_ros.method.alignment.aligner import Aligner
 from r2a_ros.method.alignment.camera_monitor import blind_cameras
 from r2a_ros.nodes.clients.stack import StackClient
-from r2a_ros.nodes.drivers import rival_commanders
-from r2a_ros.nodes.drivers.sensors import Sensors, joints_topic
+from r2a_ros.nodes.drivers import load_driver
+from r2a_ros.nodes.drivers.sensors import Sensors
 from r2a_ros.parameters import ControlSettings, LaunchArguments
 from r2a_ros.policies.loading import load_rig_policy
 from r2a_ros.policies.policy import Observation
@@ -50,14 +50,17 @@ def check_up(client: StackClient, values: LaunchArguments, instruction: str | No
     def now() -> float:
         return float(client.node.get_clock().now().nanoseconds * 1e-9)
 
+    driver = load_driver(rig)
     watchdog = Watchdog(rig.robot, settings, list(rig.cameras), [])
-    with contextlib.closing(Sensors(client.node, rig, watchdog, now)) as sensors:
+    with contextlib.closing(Sensors(client.node, driver, watchdog, now)) as sensors:
         client.wait(lambda: now() and all(sensors.received.values()), DISCOVERY_S)
         sensors.received.clear()
         began = now()
         distinct: dict[str, set[int]] = {name: set() for name in rig.cameras}
         client.wait(lambda: _note_pictures(sensors, distinct), LISTEN_S)
         yield from _check_topics(client, rig, settings, sensors, watchdog, began, now())
+    if rival := driver.rival(client.node):
+        yield Finding("FAIL", rival)
 
     pictures: dict[str, Image] = {}
     for name, message in sensors.images.items():
@@ -109,16 +112,7 @@ def _check_topics(
     began: float,
     now: float,
 ) -> Iterator[Finding]:
-    inputs = [
-        (
-            joints_topic(rig, arm),
-            "JointState",
-            False,
-            watchdog.joint_times[arm.name],
-            settings.joint_timeout_s,
-        )
-        for arm in rig.robot.arms
-    ]
+    inputs = [(topic, "JointState", False, at, settings.joint_timeout_s) for topic, at in sensors.state_times.items()]
     for name, camera in rig.cameras.items():
         kind = "CompressedImage" if camera.compressed else "Image"
         inputs.append((camera.topic, kind, camera.reliable, watchdog.image_times[name], settings.image_timeout_s))
@@ -149,8 +143,6 @@ def _check_topics(
     for problem in watchdog.implausible.values():
         if problem:
             yield Finding("FAIL", f"An arm's joint states are of no use.{problem}")
-    if rival := rival_commanders(client.node, rig):
-        yield Finding("FAIL", rival)
 
 
 def _check_policy(setup: Setup, values: LaunchArguments, observation: Observation, out: Path) -> Iterator[Finding]:

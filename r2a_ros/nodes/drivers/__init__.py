@@ -1,89 +1,90 @@
-"""Sends commands to the motors. The base class sends nothing, which is the dry run."""
+"""The interface between R2A and one family of robots. `r2a_ros.robot.driver_registry` lists its implementations."""
 
-import errno
-import socket
-from collections.abc import Iterator
+import abc
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
-from r2a_ros.errors import RobotError
-from r2a_ros.launcher import network
+from r2a_ros.arrays import Floats
+from r2a_ros.errors import DataError
 from r2a_ros.messages import Command
-from r2a_ros.nodes import topics
-from r2a_ros.nodes.drivers.sensors import MOTOR, joint_names
 from r2a_ros.nodes.lifecycle import StackNode
+from r2a_ros.robot.description import Arm
+from r2a_ros.robot.driver_registry import DRIVERS
 from r2a_ros.robot.rig import Rig
 
 
-class Driver:
-    """`obstacle` says what the motors are waiting for, and `failure` why they cannot be driven.
+@dataclass(frozen=True)
+class ArmState:
+    """One arm's measured joints in radians and then its gripper's opening, 0 closed to 1 open, each (joints + 1,).
 
-    `rival` names another program that can command them.
+    `state` is in the units of the policy's observations and `pose` in those of its actions. They differ where the
+    opening is observed as finger travel and commanded as a motor angle.
     """
 
-    def __init__(self, node: StackNode, rig: Rig) -> None:
-        self.node, self.rig = node, rig
-        self.obstacle = self.failure = self.rival = ""
+    state: Floats
+    pose: Floats
+
+
+class Driver(abc.ABC):
+    """Knows where a rig's arms publish their state and, once connected, commands them.
+
+    A dry run, `r2a check` and player_node never call `connect`. Until it is called, a driver must therefore
+    create no publisher and import no vendor's package. Nor are `watch`, `reset` and `send` called before it; they
+    run on the command loop's thread, and must not wait.
+
+    Attributes:
+        obstacle: What the motors are waiting for. No episode starts while it is set.
+        failure: Why the motors cannot be driven. The bridge holds with a fault while it is set.
+    """
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+        self.obstacle = self.failure = ""
         self._columns = {arm.name: rig.robot.action_index(arm.joints + arm.grippers) for arm in rig.robot.arms}
-        for wiring in rig.arms.values():
-            node.resources.enter_context(_claim(wiring.namespace))
 
-    def watch(self, joints_age_s: float) -> None:
-        """Called a few times a second, with the age of the oldest joint state."""
+    @abc.abstractmethod
+    def state_topic(self, arm: Arm) -> str:
+        """The JointState topic that carries an arm's state. Arms may share one whose every message has them all."""
 
-    def reset(self) -> None:
-        """Tries again after a failure."""
+    @abc.abstractmethod
+    def read_state(self, arm: Arm, message: JointState) -> ArmState:
+        """An arm's part of a message from its state topic. Raises DataError if the message is of no use."""
 
+    @abc.abstractmethod
+    def rival(self, node: Node) -> str:
+        """A sentence on whatever else in `node`'s ROS graph can command the arms, such as teleoperation, or ""."""
+
+    @abc.abstractmethod
+    def connect(self, node: StackNode) -> None:
+        """Creates what commands need, and enters it in `node.resources`. Raises R2AError."""
+
+    @abc.abstractmethod
     def send(self, command: Command, uses_base: bool) -> None:
-        """Sends one command without waiting."""
+        """Sends one command. Its base velocity is to be sent only if the policy `uses_base`."""
 
-    def targets(self, command: Command) -> Iterator[tuple[str, dict[str, float]]]:
-        """Each arm's namespace, and the angle for each of its motors by name."""
-        for arm in self.rig.robot.arms:
-            wiring = self.rig.arms[arm.name]
-            *joints, opening = command.pose[self._columns[arm.name]].tolist()
-            angles = dict(zip(joint_names(arm), joints, strict=True))
-            yield wiring.namespace, angles | {MOTOR: wiring.gripper.motor_from_action(opening)}
+    def watch(self, joints_age_s: float) -> None:  # noqa: B027
+        """Advances the start-up, if there is one. Called a few times a second with the oldest state's age."""
 
+    def reset(self) -> None:  # noqa: B027
+        """Asks for the start-up again, after a fault or after the bridge has been inactive."""
 
-class SimDriver(Driver):
-    """Commands sim_node."""
+    def positions(self, arm: Arm, message: JointState, names: Sequence[str]) -> list[float]:
+        """For `read_state`: the positions of the named joints. Raises DataError if the message lacks any."""
+        by_name = dict(zip(message.name, message.position, strict=False))
+        if missing := [name for name in names if name not in by_name]:
+            raise DataError(f"{self.state_topic(arm)} lacks the joints {missing}. Check the arm's model and namespace.")
+        return [by_name[name] for name in names]
 
-    def __init__(self, node: StackNode, rig: Rig) -> None:
-        super().__init__(node, rig)
-        self._publishers = {
-            wiring.namespace: node.publisher(sim_commands(wiring.namespace)) for wiring in rig.arms.values()
-        }
-
-    def send(self, command: Command, uses_base: bool) -> None:
-        for namespace, angles in self.targets(command):
-            self._publishers[namespace].publish(JointState(name=list(angles), position=list(angles.values())))
+    def targets(self, arm: Arm, command: Command) -> list[float]:
+        """For `send`: an arm's part of a command, ordered like `ArmState.pose`."""
+        return list(command.pose[self._columns[arm.name]].tolist())
 
 
-def sim_commands(namespace: str) -> topics.Topic:
-    """One simulated arm's targets. No real driver listens there, so a simulation cannot move hardware."""
-    return topics.Topic(f"{namespace}/commands/joints", JointState, latched=False)
-
-
-def rival_commanders(node: Node, rig: Rig) -> str:
-    """A sentence on the other nodes that publish commands for a real arm, such as teleoperation; or an empty one."""
-    for wiring in rig.arms.values():
-        commanders = node.get_publishers_info_by_topic(f"{wiring.namespace}/commands/joint_group")
-        # A node's name may be discovered a moment after its publishers.
-        if rivals := {info.node_name for info in commanders} - {"bridge_interbotix", "_NODE_NAME_UNKNOWN_"}:
-            return f"{', '.join(sorted(rivals))} can command {wiring.namespace} too. Stop it."
-    return ""
-
-
-def _claim(namespace: str) -> socket.socket:
-    """A lock on one arm that the kernel releases when this process ends. Nothing listens on it."""
-    lock = socket.socket(socket.AF_UNIX)
-    try:
-        lock.bind(f"\0r2a/{network.domain()}{namespace}"[:100])
-    except OSError as error:
-        lock.close()
-        if error.errno != errno.EADDRINUSE:
-            raise
-        raise RobotError(f"Another bridge already drives {namespace}. Stop it first.") from None
-    return lock
+def load_driver(rig: Rig) -> Driver:
+    """The driver that a rig names, not yet connected."""
+    driver_class: type[Driver] = pkgutil.resolve_name(DRIVERS[rig.driver])
+    return driver_class(rig)
