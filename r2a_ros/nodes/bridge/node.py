@@ -8,7 +8,7 @@ from rclpy.parameter import Parameter
 from r2a_msgs.msg import Heartbeat
 from r2a_ros.control.journal import JournalledController
 from r2a_ros.control.watchdog import CLOCK_JUMP_S
-from r2a_ros.launcher.stack import load_setup
+from r2a_ros.launcher.setup import load_setup
 from r2a_ros.messages import Goal, Hold, Reason, Source
 from r2a_ros.nodes import topics
 from r2a_ros.nodes.bridge.interlock import Interlock
