@@ -1,1 +1,1 @@
-"""The command loop: chunk timeline, limits, watchdogs and the episode. The clock is passed in."""
+"""The command loop: chunk interpolation, limits, watchdogs and the episode. The clock is passed in."""

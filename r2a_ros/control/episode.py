@@ -13,7 +13,7 @@ from r2a_ros.parameters import ControlSettings
 
 @dataclass
 class Pending:
-    """The one query that awaits its answer. `start` is the timeline's time when it was made."""
+    """The one query that awaits its answer. `start` is the interpolator's playback time when it was made."""
 
     stamp: float
     start: float
@@ -84,14 +84,14 @@ class Episode:
         return Hold(Reason.failure_of(source), f"The {source.value} did not answer in {limit:g} s. Check its log.")
 
     def record(self, time: float, state: Floats, command: Floats) -> None:
-        """Samples the history at the demonstrations' rate in the timeline's time, so at their speed."""
+        """Samples the history at the demonstrations' rate in playback time, and so at their speed."""
         if self._next_sample is None:
             self._next_sample = time
         while self._next_sample <= time + 1e-6:
             self._history.append((state.copy(), command))
             self._next_sample += self._history_period
 
-    def query_is_due(self, timeline: ChunkInterpolator) -> bool:
+    def query_is_due(self, interpolator: ChunkInterpolator) -> bool:
         """Whether to ask now: at the usual period, or so early that the answer comes before any slow-down."""
         if self.pending:
             return False
@@ -99,10 +99,14 @@ class Episode:
             return True
         settings = self._settings
         lead_s = (max(self.latencies_s, default=0.0) + RAMP_S + settings.period_s) * settings.speed
-        return timeline.time - self._last_query >= self.query_period_s - 1e-6 or timeline.remaining_s <= lead_s
+        period_is_over = interpolator.time - self._last_query >= self.query_period_s - 1e-6
+        return period_is_over or interpolator.remaining_s <= lead_s
 
     def query(self, now: float, time: float, state: Floats, command: Floats) -> Query:
-        """Asks the policy, with the history since the last query brought up to this tick."""
+        """Asks the policy, with the history since the last query brought up to this tick.
+
+        `now` is the loop's clock and `time` the playback time. `state` (S,) is measured, and `command` (A,) commanded.
+        """
         states, commands = zip(*self._history[:-1], (state, command), strict=True)
         self._history, self._last_query = [], time
         self.pending = Pending(now, time, Source.POLICY)

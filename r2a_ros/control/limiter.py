@@ -14,7 +14,7 @@ GRIPPER_LIMITS = {"lower": 0.0, "upper": 1.0, "max_velocity": 6.0, "max_accelera
 
 @dataclass(frozen=True)
 class Motion:
-    """A commanded pose (A,), and the velocity (A,) with which it was reached."""
+    """A commanded pose (A,), in radians and openings, and the velocity (A,) per second with which it was reached."""
 
     pose: Floats
     velocity: Floats
@@ -23,6 +23,7 @@ class Motion:
 class Limiter:
     """Follows a target exactly while it obeys the limits, and otherwise as closely as they allow.
 
+    Each column is limited by itself, with a trapezoidal velocity profile in discrete time.
     A pose outside the position limits, such as ALOHA's sleep pose, may only move towards them.
     `speed` scales the arms' velocity limits, but not their acceleration, which braking needs.
     """
@@ -40,7 +41,7 @@ class Limiter:
         self._max_change = self.max_acceleration * period_s
 
     def follow(self, motion: Motion, target: Floats, target_velocity: Floats) -> Motion:
-        """The next step towards a target that itself moves at `target_velocity`."""
+        """The next step towards a target (A,) that itself moves at `target_velocity` (A,)."""
         target_velocity = target_velocity.clip(-self.max_velocity, self.max_velocity)
         behind = target - target_velocity * self._period - motion.pose
         distances = np.array([np.abs(behind), motion.pose - self.lower, self.upper - motion.pose])

@@ -20,7 +20,8 @@ class SafetyFilter:
     """Takes a step only if the arms could still brake to rest afterwards without a collision.
 
     Arms that start in collision, as they do when resting on their bases, may move out but no further in.
-    `clamps` counts the steps that each kind of limit changed. `blocked_by` names what stopped the last one.
+    `clamps` counts the steps that each kind of limit changed. `blocked_by` names the collision pair that stopped
+    the last one. `motion` and `base` are the last command.
     """
 
     def __init__(self, robot: Robot, settings: ControlSettings) -> None:
@@ -39,15 +40,15 @@ class SafetyFilter:
         return not self.motion.velocity.any()
 
     def place(self, pose: Floats) -> None:
-        """Starts from rest at a measured pose."""
+        """Starts from rest at a measured pose (A,)."""
         self.motion = Motion(pose, np.zeros_like(pose))
         self.base: Floats = np.zeros(2)
         self.blocked_by = ""
         self._target = pose
-        self._least_gaps = np.minimum(self._collision.signed_distances(pose[None])[0] - SLACK_M, 0)
+        self._min_distances = np.minimum(self._collision.signed_distances(pose[None])[0] - SLACK_M, 0)
 
     def follow(self, target: Floats, base: Floats) -> None:
-        """Takes one step towards a pose, and towards a base velocity."""
+        """Takes one step towards a pose (A,), and towards a base velocity (2,) in m/s and rad/s."""
         pose, limiter = self.motion.pose, self._limiter
         allowed = target.clip(np.minimum(limiter.lower, pose), np.maximum(limiter.upper, pose))
         step = limiter.follow(self.motion, allowed, (allowed - self._target) / self._period)
@@ -78,12 +79,12 @@ class SafetyFilter:
         self.clamps["base"] += bool(np.abs(self.base - base).max() > TOLERANCE)
 
     def _take(self, step: Motion) -> str:
-        """Takes the step if it is safe, and otherwise names the place of the collision."""
-        gaps = self._collision.signed_distances(self._limiter.stopping_path(step)).min(axis=0)
-        if (gaps < self._least_gaps).any():
-            return self._collision.pairs[int((gaps - self._least_gaps).argmin())]
+        """Takes the step if it is safe, and otherwise names the collision pair that forbids it."""
+        distances = self._collision.signed_distances(self._limiter.stopping_path(step)).min(axis=0)
+        if (distances < self._min_distances).any():
+            return self._collision.pairs[int((distances - self._min_distances).argmin())]
         self.motion = step
-        self._least_gaps = np.maximum(self._least_gaps, np.minimum(gaps - SLACK_M, 0))
+        self._min_distances = np.maximum(self._min_distances, np.minimum(distances - SLACK_M, 0))
         return ""
 
     def _count(self, target: Floats, allowed: Floats, step: Motion) -> None:
@@ -91,6 +92,6 @@ class SafetyFilter:
         self.clamps["position"] += bool(np.count_nonzero(np.abs(target - allowed) > self._tolerance))
         changed = np.abs(step.pose - allowed) > self._tolerance
         if np.count_nonzero(changed):
-            flat_out = (np.abs(step.velocity) > self._limiter.max_velocity - TOLERANCE)[changed]
-            self.clamps["velocity"] += bool(flat_out.any())
-            self.clamps["acceleration"] += not flat_out.all()
+            saturated = (np.abs(step.velocity) > self._limiter.max_velocity - TOLERANCE)[changed]
+            self.clamps["velocity"] += bool(saturated.any())
+            self.clamps["acceleration"] += not saturated.all()

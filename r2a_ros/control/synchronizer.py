@@ -15,14 +15,17 @@ SETTLE_S = 0.3
 
 
 class CommandSynchronizer:
-    """`held` says that the motors have been sent the guard's command, and so still hold it."""
+    """Moves the safety filter's command to the measured pose, where something has moved or blocked the arms.
+
+    `held` says that the motors have been sent that command, and so still hold it. Every `measured` is a pose (A,).
+    """
 
     def __init__(self, robot: Robot, safety_filter: SafetyFilter, period_s: float) -> None:
         self.held = False
         self.grips = Grips(robot)
         self._robot, self._safety_filter, self._period = robot, safety_filter, period_s
         self._is_gripper = np.isin(robot.action, robot.grippers)
-        self._nearest = np.full(len(robot.action), np.inf)
+        self._least_errors = np.full(len(robot.action), np.inf)
         self._settling_s: float | None = None
         self._giving_way_to: Floats | None = None
 
@@ -40,25 +43,25 @@ class CommandSynchronizer:
         """Notes that a command went to the motors."""
         self.held = True
         self.grips.sent(self._safety_filter.motion.pose, measured)
-        self._nearest[:] = np.inf
+        self._least_errors[:] = np.inf
 
     def follow(self, measured: Floats) -> None:
         """At rest, takes on the measured value of whatever something else has moved, so that it is not snapped back.
 
-        A gripper that squeezes is away from its command too. It counts as moved only once that gap has grown, and
-        keeps its squeeze even when all else must be taken anew.
+        A gripper that squeezes is away from its command too. It counts as moved only once that error has grown,
+        and keeps its squeeze even when all else must be taken anew.
         """
         pose = self._safety_filter.motion.pose
-        gaps = np.abs(measured - pose)
-        self._nearest = np.minimum(self._nearest, gaps)
-        arms_moved = gaps[~self._is_gripper].max() > MOVED_RAD
-        moved = np.where(self._is_gripper, gaps > self._nearest + MOVED_OPENING, arms_moved) | (not self.held)
+        errors = np.abs(measured - pose)
+        self._least_errors = np.minimum(self._least_errors, errors)
+        arms_moved = errors[~self._is_gripper].max() > MOVED_RAD
+        moved = np.where(self._is_gripper, errors > self._least_errors + MOVED_OPENING, arms_moved) | (not self.held)
         if moved.any():
             self._safety_filter.place(self.grips.keep(np.where(moved, measured, pose)))
-            self._nearest[moved] = np.abs(measured - self._safety_filter.motion.pose)[moved]
+            self._least_errors[moved] = np.abs(measured - self._safety_filter.motion.pose)[moved]
 
     def settle(self, wanted: bool = True) -> None:
-        """Starts, or calls off, the look at whether the arms have stopped where they were sent."""
+        """Starts, or calls off, the check of whether the arms have stopped where they were sent."""
         self._settling_s, self._giving_way_to = SETTLE_S if wanted and self.held else None, None
 
     def give_way(self, measured: Floats) -> Floats | None:

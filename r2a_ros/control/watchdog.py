@@ -19,7 +19,11 @@ ROUNDING_S = 1e-6
 
 
 class Watchdog:
-    """Watches the clock, every arm's joint states, the named cameras and the named sources' heartbeats."""
+    """Watches the clock, every arm's joint states, the named cameras and the named sources' heartbeats.
+
+    `state` (S,) is the latest measurement as a policy observes it, and `pose` (A,) the same in action units. Times
+    are seconds on the loop's clock, and -inf for an input that has not been heard from.
+    """
 
     def __init__(
         self, robot: Robot, settings: ControlSettings, cameras: Sequence[str], sources: Sequence[Source]
@@ -60,9 +64,11 @@ class Watchdog:
         self.heartbeat_times = {source: next(rest) for source in self.heartbeat_times}
 
     def on_joints(self, arm: str, state: Floats, time: float, pose: Floats | None = None) -> None:
-        """Takes one arm's joints and grippers. `pose` gives the same in action units, where those differ.
+        """Takes one arm's joints, in radians, and then its grippers' openings, as measured at `time`.
 
-        After a failed read the Interbotix driver still publishes, with about -π for every joint. So a pose
+        `pose` gives the same in action units, where those differ.
+
+        After a failed read a driver may still publish, as Interbotix's does with about -π for every joint. So a pose
         far outside the limits, or one that the arm cannot have reached in the time, counts as missing.
         """
         pose = state if pose is None else pose
@@ -100,7 +106,7 @@ class Watchdog:
         """The first of the joint states, cameras and sources that is missing or too old."""
         for arm, time in self.joint_times.items():
             if lack := _lack(self._age(time, now), self._settings.joint_timeout_s):
-                detail = f"No sound joint states from the {arm} arm {lack}. Check its driver.{self.implausible[arm]}"
+                detail = f"No valid joint states from the {arm} arm {lack}. Check its driver.{self.implausible[arm]}"
                 return Hold(Reason.STALE_JOINTS, detail)
         for camera, time in self.image_times.items():
             if cameras and (lack := _lack(self._age(time, now), self._settings.image_timeout_s)):
@@ -117,7 +123,7 @@ class Watchdog:
         return now - time - max(min(ended, now) - max(began, time), 0)
 
     def check_tracking(self, now: float, command: Floats) -> Hold | None:
-        """Names a joint that has stayed far from its command."""
+        """Names a joint that has stayed far from its part of `command` (A,)."""
         errors = np.abs(command - self.pose)[self._joints]
         far = errors > self._settings.tracking_error_rad
         self._tracking_since = np.where(far, np.minimum(self._tracking_since, now), math.inf)

@@ -27,10 +27,11 @@ class _Part:
 
 
 class CollisionModel:
-    """Measures the gap, in metres, at each place where the robot can hit something.
+    """Gives the signed distance, in metres, of each collision pair: a link, and something that it can hit.
 
-    `places` names them. With `touching`, as during a task, fingers may touch the table and the other
-    arm, which grasps and hand-overs need. Without it, as for planned moves, they may not.
+    `pairs` names them, and the first `table_pairs` are those with the table. With `touching`, as during a task,
+    fingers may touch the table and the other arm, which grasps and hand-overs need. Without it, as for planned
+    moves, they may not.
     """
 
     def __init__(self, robot: Robot, touching: bool = True) -> None:
@@ -41,7 +42,7 @@ class CollisionModel:
                 first = parts[-1].rows[-1] + 1 if parts else 0
                 parts.append(_Part(arm, link, first + np.arange(len(link.spheres))))
         self._radii = np.array([sphere[3] for part in parts for sphere in part.link.spheres])
-        self._shape = _Shape(robot)
+        self._spheres = _Spheres(robot)
 
         pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if _can_meet(a, b, touching)]
         grids = [np.meshgrid(a.rows, b.rows) for a, b in pairs]
@@ -64,42 +65,45 @@ class CollisionModel:
         self._allowance = FINGER_TOUCH_M * touching * np.array(may_touch)
 
     def signed_distances(self, poses: Floats) -> Floats:
-        """The gap (N, places) for poses (N, A); negative in collision. The table's places come first."""
-        centres = self._shape.centres(poses)
-        gaps = [self._by_link(centres[..., 2] - self._robot.table_height)]
+        """The distances (N, pairs) in metres for poses (N, A); negative in collision."""
+        centres = self._spheres.centres(poses)
+        distances = [self._by_link(centres[..., 2] - self._robot.table_height)]
         for box in self._robot.keep_out:
             beyond = np.maximum(box.lower - centres, centres - box.upper)
             inside = np.minimum(beyond.max(axis=-1), 0)
-            gaps.append(self._by_link(np.linalg.norm(np.maximum(beyond, 0), axis=-1) + inside))
+            distances.append(self._by_link(np.linalg.norm(np.maximum(beyond, 0), axis=-1) + inside))
         if len(self._sphere_pairs):
-            gaps.append(self._between_links(centres))
-        return np.concatenate(gaps, axis=1) + self._allowance
+            distances.append(self._between_links(centres))
+        return np.concatenate(distances, axis=1) + self._allowance
 
     def clearance(self, poses: Floats) -> Floats:
-        """The smallest gap (N,) of each pose."""
+        """The smallest signed distance (N,) in metres of each of the poses (N, A)."""
         return self.signed_distances(poses).min(axis=1)
 
     def spheres(self, pose: Floats) -> tuple[Floats, Floats]:
-        """The centres (S, 3) and radii (S,) of all spheres at one pose."""
-        return self._shape.centres(pose[None])[0], self._radii
+        """The centres (S, 3) and radii (S,) of all spheres at one pose (A,), in metres in the world frame."""
+        return self._spheres.centres(pose[None])[0], self._radii
 
     def _by_link(self, centre_distances: Floats) -> Floats:
+        """The distance (N, moving links) of each link's nearest sphere, from those of all centres (N, S)."""
         return np.minimum.reduceat(centre_distances - self._radii, self._part_starts, axis=1)[:, self._moving]
 
     def _between_links(self, centres: Floats) -> Floats:
+        """The distance (N, link pairs) between the nearest spheres of each two links, from all centres (N, S, 3)."""
         # |a - b|² = |a|² - 2 a·b + |b|², for all pairs in one matrix product.
         left, right = np.ones((2, len(centres), 5, len(self._radii)), np.float32)
         right[:, :3] = centres.swapaxes(1, 2)
         left[:, :3] = -2 * right[:, :3]
         left[:, 3] = right[:, 4] = np.square(right[:, :3]).sum(axis=1)
-        gaps = (left.swapaxes(1, 2) @ right).reshape(len(centres), -1).take(self._sphere_pairs, axis=1, mode="wrap")
-        np.sqrt(np.abs(gaps, out=gaps), out=gaps)
-        gaps -= self._pair_radii
-        return np.minimum.reduceat(gaps, self._pair_starts, axis=1)
+        squared = (left.swapaxes(1, 2) @ right).reshape(len(centres), -1)
+        distances = squared.take(self._sphere_pairs, axis=1, mode="wrap")
+        np.sqrt(np.abs(distances, out=distances), out=distances)
+        distances -= self._pair_radii
+        return np.minimum.reduceat(distances, self._pair_starts, axis=1)
 
 
-class _Shape:
-    """Places the spheres of all arms in the world."""
+class _Spheres:
+    """The forward kinematics of all arms' spheres."""
 
     def __init__(self, robot: Robot) -> None:
         self._chain = Chain(*robot.arms)
@@ -109,7 +113,7 @@ class _Shape:
         spheres = [[(link, sphere) for link in model_of(arm).links for sphere in link.spheres] for arm in robot.arms]
         most = max(map(len, spheres))
         self._used = np.flatnonzero([np.arange(most) < len(each) for each in spheres])
-        # Each sphere's homogeneous centre sits in the rows of its own frame, so one product places all.
+        # Each sphere's homogeneous centre sits in the rows of its own frame, so one product transforms all.
         closed, opening = np.zeros((2, len(robot.arms), joints + 1, 4, most))
         for number, arm in enumerate(robot.arms):
             self._grippers[robot.action_index(arm.grippers[:1]), number] = 1
@@ -119,7 +123,7 @@ class _Shape:
         self._closed, self._opening = (each.reshape(len(robot.arms), -1, most) for each in (closed, opening))
 
     def centres(self, poses: Floats) -> Floats:
-        """The centres (N, S, 3), arm by arm."""
+        """The world centres (N, S, 3) in metres, arm by arm, for poses (N, A)."""
         frames = self._chain.all_frames(poses.take(self._joints, axis=1))[..., :3, :].swapaxes(2, 3)
         frames = frames.reshape(*frames.shape[:3], -1)
         opening = (poses.clip(0, 1) @ self._grippers)[..., None, None]

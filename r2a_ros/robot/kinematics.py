@@ -1,4 +1,7 @@
-"""Forward kinematics, batched over poses. A pose is a vector in the robot's action columns."""
+"""Forward kinematics, batched over poses.
+
+A pose is a vector (A,) of joint positions in the robot's action columns. Angles are in radians and lengths in metres.
+"""
 
 import numpy as np
 
@@ -25,7 +28,7 @@ class Chain:
     def __init__(self, *arms: Arm) -> None:
         length = 1 + max(len(model_of(arm).joints) for arm in arms)
         self._yaws = np.array([[arm.yaw] for arm in arms])
-        # Each joint's transform is fixed + cos(angle) * cosine + sin(angle) * sine.
+        # By Rodrigues' formula, each joint's homogeneous transform is fixed + cos(angle) * cosine + sin(angle) * sine.
         self._fixed, self._cosine, self._sine = np.zeros((3, length, len(arms), 1, 4, 4))
         for number, arm in enumerate(arms):
             links = [("z", arm.position), *((joint.axis, joint.offset) for joint in model_of(arm).joints)]

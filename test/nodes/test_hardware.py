@@ -81,7 +81,7 @@ def test_the_arms_wake_run_a_task_with_the_base_and_survive_a_driver_restart(mac
     run = machine.start_r2a("run", "wave")
     sees.status(phase="running", moving=True)
     drivers[1].send_signal(signal.SIGKILL)
-    assert "No sound joint states from the right arm" in machine.finish(run, status=1)
+    assert "No valid joint states from the right arm" in machine.finish(run, status=1)
     drivers[0].kill()
     start_arms()
     machine.r2a("robot", "reset")
