@@ -4,6 +4,7 @@ import json
 import signal
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 import yaml
@@ -11,6 +12,26 @@ import yaml
 from r2a_ros.config import share_path
 
 SLEEP = [0, -2.05, 1.7, 0, -2.0, 0, 0]
+TELEOPERATION = """
+import rclpy
+from interbotix_xs_msgs.msg import JointGroupCommand
+rclpy.init()
+node = rclpy.create_node("teleoperation")
+node.create_publisher(JointGroupCommand, "/follower_right/commands/joint_group", 1)
+try:
+    rclpy.spin(node)
+except (KeyboardInterrupt, rclpy.executors.ExternalShutdownException):
+    node.destroy_node()
+"""
+# `r2a run` would wait for the obstacle to clear, and never ask.
+ASK = """
+from r2a_ros.nodes.clients.stack import connect
+with connect() as client:
+    client.wait(lambda: client.status, 60)
+    result = client.run_task("wave")
+    print(result.detail)
+    assert result.reason == "refused"
+"""
 
 
 @pytest.fixture
@@ -94,3 +115,23 @@ def test_a_raised_arm_is_not_dropped_by_a_mode_change(machine, start_arms):
     start_arms(pose=[0, -0.96, 1.16, 0, -0.3, 0, 0], mode="velocity")
     sees = start_stack(machine, "python:waving:Waving")
     assert "would let it fall" in sees.status(phase="fault", reason="driver_failed")["detail"]
+
+
+def test_another_commander_refuses_a_task_and_holds_a_running_one(machine, start_arms):
+    complaint = "teleoperation can command /follower_right too. Stop it."
+    start_arms()
+    teleoperation = machine.start(sys.executable, "-c", TELEOPERATION)
+    sees = start_stack(machine, "python:waving:Waving")
+    sees.status(phase="idle", obstacle=complaint)
+    assert complaint in machine.r2a("robot", "release", status=1)
+    assert complaint in machine.finish(machine.start(sys.executable, "-c", ASK, stdout=PIPE, text=True))
+    assert not any(status["moving"] for status in sees.heard["status"])
+
+    teleoperation.send_signal(signal.SIGINT)
+    sees.status(obstacle="")
+    machine.r2a("robot", "start")
+    run = machine.start_r2a("run", "wave", "--timeout", "300")
+    sees.status(phase="running", moving=True)
+    machine.start(sys.executable, "-c", TELEOPERATION)
+    assert f"second_driver: {complaint}" in machine.finish(run, status=1)
+    sees.status(phase="fault", reason="second_driver", moving=False)

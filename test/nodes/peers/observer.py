@@ -55,4 +55,6 @@ listen("diagnostics", DiagnosticArray, "/diagnostics", diagnostics)
 if "view" in sys.argv:
     listen("arms", MarkerArray, "/r2a/view/arms", points)
     listen("correction", MarkerArray, "/r2a/view/correction", points)
+if "other_robot" in sys.argv:
+    listen("other_robot", JointState, "/cell/measured", joints)
 rclpy.spin(node)
