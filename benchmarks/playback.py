@@ -121,7 +121,10 @@ def main():
 
     def publish_picture(publisher, numbers):
         """Frames are numbered, so that a subscriber can count those that it lost."""
-        picture.header.stamp, picture.header.frame_id = node.get_clock().now().to_msg(), str(next(numbers))
+        number = next(numbers)
+        picture.header.stamp, picture.header.frame_id = node.get_clock().now().to_msg(), str(number)
+        for index, byte in enumerate(number.to_bytes(4, "little")):  # A picture that repeats counts as a blind camera.
+            picture.data[index] = byte
         publisher.publish(picture)
 
     node.create_timer(1 / JOINTS_HZ, publish_joints)
