@@ -19,6 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder, or a model to replace")
     parser.add_argument("--policy", metavar="URL", help="train the gate on this policy's chunks too")
     parser.add_argument("--policy-config", metavar="NAME|FILE", help="the policy's conventions")
+    parser.add_argument(
+        "--paper-gate",
+        action="store_true",
+        help="also train the paper's gate, which `r2a eval` needs for its `paper` baseline",
+    )
     parser.add_argument("--seed", type=int, default=0, help="for the split and the weights (default: 0)")
 
 
@@ -71,13 +76,14 @@ def run(args: argparse.Namespace) -> int:
             require_learnable(robot, demonstrations)
             views = with_views(Model(robot, demonstrations, {})).weights
 
+            from r2a_ros.training.fitting import TrainingConfig
             from r2a_ros.training.replay import replay
             from r2a_ros.training.train import train
 
             proposals = None
             if policy:
                 proposals = replay(policy, f"{redact(args.policy)} {args.policy_config}", robot, demonstrations)
-        model, report = train(robot, demonstrations, proposals, args.seed)
+        model, report = train(robot, demonstrations, proposals, args.seed, TrainingConfig(paper_gate=args.paper_gate))
         model.weights.update(views)
         manifest = write(model)
     print(report)

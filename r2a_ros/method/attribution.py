@@ -13,7 +13,7 @@ class MotionShare:
     def __init__(self, robot: Robot) -> None:
         self._columns, self._weights = robot.action_index(robot.joints), action_space(robot).weights
         self._played: Floats = np.zeros(2)
-        self._ahead: Floats = np.zeros((0, 2))
+        self._planned: Floats = np.zeros((0, 2))
 
     @property
     def share(self) -> float:
@@ -24,9 +24,9 @@ class MotionShare:
     def plan(self, policy: Floats, added: Floats) -> None:
         """Takes the next chunk as the sum of the policy's part and R2A's, both (H, D)."""
         parts = np.stack([policy[:, self._columns], added[:, self._columns]], 1) * self._weights
-        self._ahead = np.linalg.norm(parts[1:] - parts[:-1], axis=2)
+        self._planned = np.linalg.norm(parts[1:] - parts[:-1], axis=2)
 
     def play(self, steps: int) -> None:
         """Counts that many more steps of the chunk as executed."""
-        self._played = self._played + self._ahead[:steps].sum(0)
-        self._ahead = self._ahead[steps:]
+        self._played = self._played + self._planned[:steps].sum(0)
+        self._planned = self._planned[steps:]

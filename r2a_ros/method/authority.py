@@ -9,20 +9,9 @@ import numpy as np
 
 from r2a_ros.arrays import Floats
 from r2a_ros.datasets.demonstration import Demonstration
+from r2a_ros.method.tuning import MOTION
 from r2a_ros.robot.action_spaces import action_space
 from r2a_ros.robot.description import Robot
-
-SPAN_S = 1.0
-STILL = 0.15
-"""An arm is still below this share of the distance that the demonstrations usually cover in SPAN_S."""
-LEVERAGE = 4.0
-"""How far a joint may be corrected, as a multiple of the distance that the policy moves its arm."""
-JITTER = 3.0
-"""Displacements within this many standard deviations of a chunk's step-to-step noise are not motion."""
-TOP_SPEED_QUANTILE = 0.9
-"""Of the demonstrations' top speeds for a joint, so that one glitch in the data sets no limit."""
-STUDIED = 200
-"""Demonstrations, at most, from which the speeds are taken."""
 
 
 class Authority:
@@ -35,26 +24,30 @@ class Authority:
         columns, self._weights = robot.action_index(robot.joints), action_space(robot).weights
         arms = np.repeat(np.arange(len(robot.arms)), [len(arm.joints) for arm in robot.arms])
         self._same_arm = (arms[:, None] == arms).astype(float)
-        self._span = max(round(SPAN_S * demonstrations[0].fps), 1)
-        paths = [demo.actions[:, columns] for demo in demonstrations[:: 1 + len(demonstrations) // STUDIED]]
+        self._window = max(round(MOTION.window_s * demonstrations[0].fps), 1)
+        paths = [
+            demo.actions[:, columns] for demo in demonstrations[:: 1 + len(demonstrations) // MOTION.max_demonstrations]
+        ]
         top_speeds = [np.abs(np.diff(path, axis=0)).max(0, initial=0) for path in paths]
-        self.top_speed: Floats = np.quantile(top_speeds, TOP_SPEED_QUANTILE, axis=0)
-        moves = [path[min(self._span, len(path) - 1) :] - path[: max(len(path) - self._span, 1)] for path in paths]
-        usual = np.median(np.linalg.norm(np.concatenate(moves) * self._weights, axis=1))
-        self._still_speed = STILL * float(usual) / self._span
+        self.top_speed: Floats = np.quantile(top_speeds, MOTION.top_speed_quantile, axis=0)
+        moves = [path[min(self._window, len(path) - 1) :] - path[: max(len(path) - self._window, 1)] for path in paths]
+        median_travel = np.median(np.linalg.norm(np.concatenate(moves) * self._weights, axis=1))
+        self._still_speed = MOTION.still_share * float(median_travel) / self._window
 
     def allowance(self, chunk: Floats) -> Floats:
         """How far each joint may be corrected at each step. It is 0 until the policy has moved that joint's arm.
 
-        It grows only with the steps so far, so motion at a chunk's end, which may never be played, earns nothing.
+        It grows only with the steps so far, so motion at a chunk's end, which may never be played, earns nothing:
+
+            allowance = leverage * running max of (distance - creep - jitter) / weight
         """
         moved = (chunk - chunk[0]) * self._weights
         distance = np.sqrt(np.square(moved) @ self._same_arm)
         # The second difference of white noise has six times its variance.
-        roughness = np.square(moved[2:] - 2 * moved[1:-1] + moved[:-2]).sum(0) / (6 * max(len(chunk) - 2, 1))
-        creep = self._still_speed * np.maximum(np.arange(len(chunk)), min(len(chunk) - 1, self._span))
-        motion = distance - creep[:, None] - JITTER * np.sqrt(roughness @ self._same_arm)
-        return np.maximum.accumulate(np.maximum(motion, 0)) * (LEVERAGE / self._weights)
+        noise_variance = np.square(moved[2:] - 2 * moved[1:-1] + moved[:-2]).sum(0) / (6 * max(len(chunk) - 2, 1))
+        creep = self._still_speed * np.maximum(np.arange(len(chunk)), min(len(chunk) - 1, self._window))
+        motion = distance - creep[:, None] - MOTION.jitter_sigmas * np.sqrt(noise_variance @ self._same_arm)
+        return np.maximum.accumulate(np.maximum(motion, 0)) * (MOTION.leverage / self._weights)
 
     def limit(self, chunk: Floats, command: Floats, correction: Floats) -> Floats:
         """The part of `correction` that may be added to `chunk`, given the last `command`.
@@ -63,25 +56,28 @@ class Authority:
         than both the policy and the demonstrations. Each value keeps its sign and does not grow.
         """
         allowance = self.allowance(chunk)
-        back = np.minimum(np.maximum(command - chunk[0], -allowance[-1]), allowance[-1])
-        lowest, highest = np.minimum(back, 0) - allowance, np.maximum(back, 0) + allowance
+        to_command = np.minimum(np.maximum(command - chunk[0], -allowance[-1]), allowance[-1])
+        lowest, highest = np.minimum(to_command, 0) - allowance, np.maximum(to_command, 0) + allowance
         correction = np.minimum(np.maximum(np.where(np.isfinite(correction), correction, 0), lowest), highest)
         velocity = chunk[1:] - chunk[:-1]
-        fastest = np.maximum(np.abs(velocity), self.top_speed)
-        if (np.abs(velocity + correction[1:] - correction[:-1]) <= fastest).all():
+        speed_limit = np.maximum(np.abs(velocity), self.top_speed)
+        if (np.abs(velocity + correction[1:] - correction[:-1]) <= speed_limit).all():
             return correction
-        return _slowed(correction, velocity, fastest)
+        return _limit_speed(correction, velocity, speed_limit)
 
 
-def _slowed(correction: Floats, velocity: Floats, fastest: Floats) -> Floats:
-    """The largest part of a correction (H, J) that keeps |`velocity` + its change| within `fastest` (H - 1, J).
+def _limit_speed(correction: Floats, velocity: Floats, speed_limit: Floats) -> Floats:
+    """The largest part of a correction (H, J) that keeps |`velocity` + its change| within `speed_limit` (H - 1, J).
 
     This is the lower Lipschitz envelope of its magnitude: a running minimum forwards, and another backwards.
     """
-    reverses = np.vstack([np.zeros_like(correction[:1], bool), correction[1:] * correction[:-1] < 0])
-    correction = np.where(reverses, 0, correction)
-    along, size = np.sign(correction[1:] + correction[:-1]) * velocity, np.abs(correction)
-    growth, decay = (np.vstack([0 * size[:1], np.cumsum(fastest + sign * along, 0)]) for sign in (-1, 1))
-    size = growth + np.minimum.accumulate(size - growth)
-    size = np.minimum.accumulate((size + decay)[::-1])[::-1] - decay
-    return np.sign(correction) * np.clip(size, 0, np.abs(correction))
+    correction = correction.copy()
+    correction[1:][correction[1:] * correction[:-1] < 0] = 0  # A change of sign passes through 0.
+    along, wanted = np.sign(correction[1:] + correction[:-1]) * velocity, np.abs(correction)
+    # The most that the magnitude can have grown, and decayed, since step 0.
+    growth, decay = np.zeros((2, *correction.shape))
+    np.add.accumulate(speed_limit - along, out=growth[1:])
+    np.add.accumulate(speed_limit + along, out=decay[1:])
+    magnitude = growth + np.minimum.accumulate(wanted - growth)
+    magnitude = np.minimum.accumulate((magnitude + decay)[::-1])[::-1] - decay
+    return np.sign(correction) * np.minimum(np.maximum(magnitude, 0), wanted)

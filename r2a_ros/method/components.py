@@ -19,20 +19,19 @@ from r2a_ros.method.authority import Authority
 from r2a_ros.method.grippers import GraspSequence, GripDetector
 from r2a_ros.method.instructions import InstructionMatcher, number_tasks
 from r2a_ros.method.normalizer import Normalizer
-from r2a_ros.method.recovery.grasps import Grasps, find_grasps
-from r2a_ros.method.recovery.retry import MAX_RETRIES, Recovery
+from r2a_ros.method.recovery.grasps import DemonstratedGrasps, find_grasps
+from r2a_ros.method.recovery.retry import Recovery
+from r2a_ros.method.recovery.tuning import RECOVERY
 from r2a_ros.method.starts import Starts
 from r2a_ros.method.store.folder import Model, read_model, read_version
-from r2a_ros.method.termination import Pace, TerminationDetector, study_pace
+from r2a_ros.method.termination import PauseStatistics, TerminationDetector, measure_pauses
+from r2a_ros.method.tuning import INSTRUCTIONS
 from r2a_ros.robot.description import Robot
 from r2a_ros.robot.ranges import PlausibleRange
 
 if TYPE_CHECKING:
     from r2a_ros.method.rectifier import Rectifier
     from r2a_ros.method.retrieval.model import RetrievalModel
-
-SURE = 0.9
-"""How familiar an instruction, and how likely its task, must be for a grasp to be retried or an episode ended."""
 
 
 class TaskStatistics:
@@ -52,15 +51,15 @@ class TaskStatistics:
         return Authority(self._robot, self._demonstrations)
 
     @cached_property
-    def grasps(self) -> list[Grasps]:
+    def grasps(self) -> list[DemonstratedGrasps]:
         """Where and how they grasp."""
         return find_grasps(self._robot, self._demonstrations)
 
     @cached_property
-    def completion(self) -> tuple[Pace, GraspSequence]:
+    def completion(self) -> tuple[PauseStatistics, GraspSequence]:
         """How long they pause, and which grasps and releases they have made by the end."""
         sequence = GraspSequence(self._robot, self._demonstrations, self._normalizer.travel)
-        return study_pace(self._normalizer, self._demonstrations), sequence
+        return measure_pauses(self._normalizer, self._demonstrations), sequence
 
 
 class Components:
@@ -142,14 +141,14 @@ class Components:
         """Actions (N, A) at `fps` that lead to a familiar start, and keep any grip. Raises PlanningError."""
         return self.rectifier.rectify(state, command, self.starts(match), self.grips(match, state, command))
 
-    def recovery(self, match: Match, max_retries: int = MAX_RETRIES) -> Recovery:
-        """A new watch for one episode's missed grasps. It stands aside unless the task is surely known."""
-        task = self._surely(match)
+    def recovery(self, match: Match, max_retries: int = RECOVERY.max_retries) -> Recovery:
+        """A new monitor of one episode's missed grasps. It stands aside unless the task is surely known."""
+        task = self._certain_task(match)
         return Recovery(self.robot, self.fps, task.grasps if task else [], max_retries)
 
     def termination(self, match: Match) -> TerminationDetector:
-        """A new watch for one episode's end. It too stands aside unless the task is surely known."""
-        task = self._surely(match)
+        """A new detector of one episode's end. It too stands aside unless the task is surely known."""
+        task = self._certain_task(match)
         return TerminationDetector(self.robot, self.normalizer, self.fps, task.completion if task else None)
 
     def warm_up(self, retriever: bool = True, rectifier: bool = True) -> None:
@@ -161,6 +160,6 @@ class Components:
             self.rectifier.denoise(starts.mean, starts)
             self.grips(None, self.model.demonstrations[0].states[0])
 
-    def _surely(self, match: Match) -> TaskStatistics | None:
-        sure = min(match.familiarity, match.tasks[match.likeliest]) >= SURE
-        return self.statistics(match.likeliest) if sure else None
+    def _certain_task(self, match: Match) -> TaskStatistics | None:
+        is_certain = min(match.familiarity, match.tasks[match.likeliest]) >= INSTRUCTIONS.min_certainty
+        return self.statistics(match.likeliest) if is_certain else None

@@ -1,6 +1,5 @@
 """Follows one episode and corrects its chunks: retrieve a reference, gate it, and bound the result."""
 
-from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,14 +11,14 @@ from r2a_ros.errors import DataError
 from r2a_ros.messages import Match
 from r2a_ros.method.components import Components
 from r2a_ros.method.recovery.retry import Recovery
-from r2a_ros.method.retrieval.search import HISTORY_S, RETRIEVED, RetrievalQuery
+from r2a_ros.method.retrieval.search import RetrievalQuery
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
 from r2a_ros.method.starts import as_action
 from r2a_ros.parameters import CorrectionSettings, parse
 from r2a_ros.robot.description import Robot
 
-MEMORY_S = 3.0
-"""An answer older than this no longer seeds the next search."""
-LARGEST_VALUE = 1e9
+_LARGEST_VALUE = 1e9
+"""Input is refused from here, well before its square overflows single precision."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Correction:
     """A corrected chunk: `actions` = chunk + `gate` * (`reference` - chunk), all (H, D).
 
     Outside the arm joints the gate is 0 and the reference is the chunk. `progress` through the task and
-    `confidence` in that place run from 0 to 1. `task` is the likeliest demonstrated instruction, and
+    `confidence` in it run from 0 to 1. `task` is the likeliest demonstrated instruction, and
     `weights` (8,) are the shares of the named `demonstrations` in the reference, largest first.
     """
 
@@ -59,10 +58,12 @@ class Corrector:
         self._normalizer = components.normalizer
         self._widths = {len(self.robot.action), len(self.robot.action + self.robot.base)}
         self._match: Match | None = None
-        self._span = round(HISTORY_S * self.fps) + 1
-        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=self._span)
+        self._history = np.empty(
+            (2, round(RETRIEVAL.history_s * self.fps) + 1, *self._normalizer.used.shape), np.float32
+        )
+        """Normalized states and commands, oldest first. Steps before the episode repeat its first."""
+        self._observed = 0
         self._command: Floats = np.empty(0)
-        self._step = 0
         self._answers: dict[int, Indices] = {}
 
     @classmethod
@@ -82,7 +83,7 @@ class Corrector:
         """Starts an episode. Without its `match`, a wording that was not demonstrated loads the language models."""
         self._match = match or self.components.matcher.match(instruction)
         self._authority = self.components.statistics(self._match.likeliest).authority
-        self._history.clear()
+        self._observed = 0
         self._answers = {}
 
     @property
@@ -96,7 +97,7 @@ class Corrector:
         return self.components.starts(self._episode()).poses
 
     def recovery(self) -> Recovery:
-        """A new watch for missed grasps in this episode."""
+        """A new monitor of missed grasps in this episode."""
         return self.components.recovery(self._episode())
 
     def rectify(self, state: ArrayLike, command: ArrayLike | None = None) -> Floats:
@@ -117,68 +118,73 @@ class Corrector:
         if command is None:
             command = as_action(self.robot, state, np.zeros(len(self.robot.action)))
         command = _checked("command", command, 1, self._widths)
-        self._history.append((self._normalizer.from_states(state), self._normalizer.from_actions(command)))
+        self._history[:, :-1] = self._history[:, 1:]
+        newest = slice(-1 if self._observed else 0, None)
+        self._history[0, newest] = self._normalizer.from_states(state)
+        self._history[1, newest] = self._normalizer.from_actions(command)
         self._command = command[self._normalizer.joint_columns]
-        self._step += 1
+        self._observed += 1
 
     def correct(self, chunk: ArrayLike) -> Correction:
         """Corrects a chunk (H, D) whose steps are 1 / `fps` apart, the first at the last observed state."""
         match = self._episode()
         chunk = _checked("chunk", chunk, 2, self._widths)
-        if not self._history:
+        if not self._observed:
             raise DataError("No state has been observed in this episode. Call observe() before correct().")
-        history = np.array([self._history[0]] * (self._span - len(self._history)) + list(self._history))
-        # A second chunk for the same moment is judged as the first was, from the answer before both.
-        earlier = max((step for step in self._answers if step < self._step), default=None)
-        memory = np.full(RETRIEVED, -1)
-        if earlier is not None and self._step - earlier <= MEMORY_S * self.fps:
-            memory = self.components.retrieval.graph.advance(self._answers[earlier], self._step - earlier)
-        guidance = self.components.retrieval(
+        # A second chunk for the same moment is located as the first was, from the answer before both.
+        earlier = max((step for step in self._answers if step < self._observed), default=None)
+        memory = np.full(RETRIEVAL.segments, -1)
+        if earlier is not None and self._observed - earlier <= RETRIEVAL.memory_s * self.fps:
+            memory = self.components.retrieval.graph.advance(self._answers[earlier], self._observed - earlier)
+        result = self.components.retrieval(
             RetrievalQuery(
-                states=history[None, :, 0],
-                commands=history[None, :, 1],
-                seen=np.array([len(self._history) - 1]),
+                states=self._history[:1],
+                commands=self._history[1:],
+                seen=np.array([min(self._observed, self._history.shape[1]) - 1]),
                 chunk=self._normalizer.from_actions(chunk[None]),
                 tasks=match.tasks[None],
                 memory=memory[None],
             )
         )
         self._answers = {step: nodes for step, nodes in self._answers.items() if step == earlier}
-        self._answers[self._step] = guidance.nodes[0]
+        self._answers[self._observed] = result.nodes[0]
 
         columns = self._normalizer.joint_columns
-        actions, reference, gate = chunk.copy(), chunk.copy(), np.zeros_like(chunk)
-        reference[:, columns] = self._normalizer.flatten(guidance.reference[0]) * self._normalizer.unit
-        wanted = np.minimum(self._normalizer.flatten(guidance.gate[0]) * match.familiarity, self.max_gate)
+        proposed = chunk[:, columns]
+        joint_reference = self._normalizer.to_joints(result.reference[0]).astype(chunk.dtype)
+        joint_gate = np.minimum(self._normalizer.flatten(result.gate[0]) * match.familiarity, self.max_gate)
         if self._bounded:
-            proposed = chunk[:, columns].astype(float)
-            pull = reference[:, columns] - proposed
-            allowed = self._authority.limit(proposed, self._command, wanted * pull)
-            wanted = np.minimum(np.divide(allowed, pull, out=np.zeros_like(pull), where=allowed != 0), wanted)
-        gate[:, columns] = wanted
-        actions[:, columns] += (gate * (reference - chunk))[:, columns]
-        retrieved = self.components.retrieval.graph.demonstration[guidance.nodes[0]]
+            joint_gate = self._bound(proposed.astype(float), joint_reference, joint_gate)
+        joint_gate = joint_gate.astype(chunk.dtype)
+        actions, reference, gate = chunk.copy(), chunk.copy(), np.zeros(chunk.shape, chunk.dtype)
+        reference[:, columns], gate[:, columns] = joint_reference, joint_gate
+        actions[:, columns] = proposed + joint_gate * (joint_reference - proposed)
+        sources = self.components.retrieval.graph.demonstration[result.nodes[0]].tolist()
         return Correction(
             actions=actions,
             reference=reference,
             gate=gate,
-            progress=float(guidance.progress[0]),
-            confidence=float(guidance.confidence[0]) * match.familiarity,
-            task=self.instructions[guidance.task[0]],
-            weights=guidance.weights[0],
-            demonstrations=tuple(self.components.model.demonstrations[index].name for index in retrieved),
+            progress=float(result.progress[0]),
+            confidence=float(result.confidence[0]) * match.familiarity,
+            task=self.instructions[result.task[0]],
+            weights=result.weights[0],
+            demonstrations=tuple(self.components.model.demonstrations[index].name for index in sources),
         )
 
     def retrieved(self, steps: int) -> tuple[Floats, Floats]:
-        """For display: the last correction's segments (8, steps, A), and the poses (N, A) of the graph around them."""
+        """For display: the last correction's segments (8, steps, A), and the actions (N, A) of nearby nodes."""
         if not self._answers:
             raise DataError("Nothing has been retrieved in this episode. Call correct() first.")
         graph, nodes = self.components.retrieval.graph, self._answers[max(self._answers)]
         nearby = np.setdiff1d(graph.neighbours[nodes], [-1])
-        frames = graph.frames(nodes, np.arange(steps)), graph.frame[nearby]
-        return self._normalizer.to_actions(graph.actions[frames[0]]), self._normalizer.to_actions(
-            graph.actions[frames[1]]
-        )
+        segments = graph.actions[graph.frames(nodes, np.arange(steps))]
+        return self._normalizer.to_actions(segments), self._normalizer.to_actions(graph.actions[graph.frame[nearby]])
+
+    def _bound(self, proposed: Floats, reference: Floats, gate: Floats) -> Floats:
+        """The gate (H, J), lowered until the correction is within R2A's authority."""
+        discrepancy = reference - proposed
+        allowed = self._authority.limit(proposed, self._command, gate * discrepancy)
+        return np.minimum(np.divide(allowed, discrepancy, out=np.zeros(allowed.shape), where=allowed != 0), gate)
 
     def _episode(self) -> Match:
         if self._match is None:
@@ -197,6 +203,6 @@ def _checked(name: str, value: ArrayLike, dimensions: int, widths: set[int]) -> 
     if array.ndim != dimensions or array.shape[-1] not in widths or not array.size:
         shapes = " or ".join(f"({width},)" if dimensions == 1 else f"(steps, {width})" for width in sorted(widths))
         raise DataError(f"The {name} has shape {array.shape}. Give {shapes}, in the robot description's columns.")
-    if not np.abs(array).max() < LARGEST_VALUE:
-        raise DataError(f"The {name} holds NaN, infinity or a value over {LARGEST_VALUE:g}. Check its source.")
+    if not np.abs(array).max() < _LARGEST_VALUE:
+        raise DataError(f"The {name} holds NaN, infinity or a value over {_LARGEST_VALUE:g}. Check its source.")
     return array

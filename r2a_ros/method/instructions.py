@@ -10,14 +10,10 @@ import numpy as np
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.errors import DataError, ModelError
 from r2a_ros.messages import Match
+from r2a_ros.method.tuning import INSTRUCTIONS
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
-TEMPERATURE = 0.05
-UNRELATED, PARAPHRASE = 0.42, 0.55
-"""Cosine similarities between which an instruction goes from unknown to known."""
-CONTRADICTS, ENTAILS = 0.5, 0.8
-"""The judge's probabilities from which an instruction asks for something else, and for the same thing."""
 
 
 def normalize(instruction: str) -> str:
@@ -26,7 +22,7 @@ def normalize(instruction: str) -> str:
 
 
 def number_tasks(instructions: Sequence[str]) -> tuple[tuple[str, ...], Indices]:
-    """The distinct wordings in order of appearance, and each instruction's place among them."""
+    """The distinct wordings in order of appearance, and each instruction's index among them."""
     first: dict[str, tuple[int, str]] = {}
     tasks = [first.setdefault(normalize(text), (len(first), text))[0] for text in instructions]
     return tuple(text for _, text in first.values()), np.array(tasks)
@@ -94,7 +90,7 @@ class InstructionMatcher:
         if (wording := normalize(instruction)) not in self._wordings:
             return None
         tasks = np.array([wording == known for known in self._wordings], np.float32)
-        return Match(tasks, 1.0, self._instructions[tasks.argmax()])
+        return Match(tasks, 1.0, self._instructions[int(tasks.argmax())])
 
     def match(self, instruction: str) -> Match:
         """Raises DataError for an empty instruction, and ModelError if a language model is needed and absent."""
@@ -104,10 +100,12 @@ class InstructionMatcher:
         if not wording:
             raise DataError(f"The instruction must be text such as {self._wordings[0]!r}, not {instruction!r}.")
         similarity = self._embeddings @ load_encoder()([wording])[0]
-        odds = np.exp((similarity - similarity.max()) / TEMPERATURE)
-        familiarity = float(np.interp(similarity.max(), [UNRELATED, PARAPHRASE], [0, 1]))
+        odds = np.exp((similarity - similarity.max()) / INSTRUCTIONS.temperature)
+        familiarity = float(
+            np.interp(similarity.max(), [INSTRUCTIONS.unrelated_similarity, INSTRUCTIONS.paraphrase_similarity], [0, 1])
+        )
         # Similarity goes by topic: taking a thing out of a pot is very like putting it in.
         contradicts, entails = load_nli_model()(wording, self._wordings[odds.argmax()]) if familiarity else (0, 0)
-        familiarity *= bool(contradicts < CONTRADICTS)
-        same = familiarity == 1 and entails >= ENTAILS
+        familiarity *= bool(contradicts < INSTRUCTIONS.contradiction_probability)
+        same = familiarity == 1 and entails >= INSTRUCTIONS.entailment_probability
         return Match(odds / odds.sum(), familiarity, self._instructions[odds.argmax()] if same else "")

@@ -19,6 +19,10 @@ class Perceptron(nn.Sequential):
     def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
         super().__init__(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
+    def __call__(self, input: Tensor) -> Tensor:
+        """Runs no module hooks, for the same reason that `forward` calls no layers."""
+        return self.forward(input)
+
     def forward(self, input: Tensor) -> Tensor:
         """Applies the weights directly: calling layers this small costs more than their arithmetic."""
         first, _, last = cast("list[nn.Linear]", self)

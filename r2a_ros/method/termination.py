@@ -9,81 +9,83 @@ import numpy as np
 from r2a_ros.arrays import Floats
 from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.messages import Reason
-from r2a_ros.method.authority import SPAN_S, STILL
 from r2a_ros.method.grippers import GraspSequence
 from r2a_ros.method.normalizer import Normalizer
+from r2a_ros.method.tuning import MOTION
 from r2a_ros.robot.description import Robot
-
-AT_END = 0.9
-SURE_PLACE = 0.5
-"""The progress, and the confidence in it, from which a still robot has finished."""
-MIDDLE = (0.35, 0.75)
-"""It must also have been seen in between these. A robot that has gone astray may look as if it were at the end."""
-STALL_S = 4.0
-PATIENCE = {Reason.FINISHED: 1.5, Reason.STALLED: 3.0}
-"""How many times the longest demonstrated pause must pass. A stall also takes STALL_S at least."""
-BASE_STILL = 0.02
-"""In m/s and rad/s."""
 
 
 @dataclass(frozen=True)
-class Pace:
-    """A robot that moves less than `still` in SPAN_S is pausing, which no demonstration does for over `pause_s`."""
+class PauseStatistics:
+    """A robot is pausing while its normalized commands move less than `still_distance` in `MOTION.window_s`.
 
-    still: float
-    pause_s: float
+    No demonstration does so for over `longest_pause_s`.
+    """
+
+    still_distance: float
+    longest_pause_s: float
 
 
-def study_pace(normalizer: Normalizer, demonstrations: Sequence[Demonstration]) -> Pace:
+def measure_pauses(normalizer: Normalizer, demonstrations: Sequence[Demonstration]) -> PauseStatistics:
     """How fast these demonstrations move, and how long they wait."""
     fps = demonstrations[0].fps
-    span = max(round(SPAN_S * fps), 1)
-    poses = [normalizer.from_actions(demo.actions).reshape(len(demo.actions), -1) for demo in demonstrations]
+    window = max(round(MOTION.window_s * fps), 1)
+    commands = [normalizer.from_actions(demo.actions).reshape(len(demo.actions), -1) for demo in demonstrations]
     distances = np.concatenate(
-        [np.append(np.linalg.norm(each[span:] - each[:-span], axis=1), np.inf) for each in poses]
+        [np.append(np.linalg.norm(each[window:] - each[:-window], axis=1), np.inf) for each in commands]
     )
     moved = distances[np.isfinite(distances)]
-    still = STILL * float(np.median(moved)) if len(moved) else 0.0
-    longest = np.diff(np.flatnonzero(distances >= still), prepend=-1).max() - 1
-    return Pace(still, SPAN_S + longest / fps)
+    still_distance = MOTION.still_share * float(np.median(moved)) if len(moved) else 0.0
+    longest = np.diff(np.flatnonzero(distances >= still_distance), prepend=-1).max() - 1
+    return PauseStatistics(still_distance, MOTION.window_s + longest / fps)
 
 
 class TerminationDetector:
-    """Follows one episode. Get one from `Corrector.ending`, `observe` at `fps`, and `judge` each chunk."""
+    """Follows one episode. Get one from `Components.termination`, `observe` at `fps`, and `judge` each chunk."""
 
     def __init__(
-        self, robot: Robot, normalizer: Normalizer, fps: float, task: tuple[Pace, GraspSequence] | None
+        self, robot: Robot, normalizer: Normalizer, fps: float, task: tuple[PauseStatistics, GraspSequence] | None
     ) -> None:
         self._robot, self._normalizer, self._fps, self._columns = robot, normalizer, fps, len(robot.action)
-        self._pace, self._sequence = (task[0], task[1]) if task else (None, None)
+        self._pauses = task[0] if task else None
+        self._sequence = task[1] if task else None
         self._measured: list[Floats] = []
-        self._sent: list[Floats] = []
-        self._poses: deque[Floats] = deque(maxlen=max(round(SPAN_S * fps), 1) + 1)
-        self._still_steps, self._came_through = 0, False
+        self._commanded: list[Floats] = []
+        self._recent: deque[Floats] = deque(maxlen=max(round(MOTION.window_s * fps), 1) + 1)
+        self._still_steps, self._passed_midway = 0, False
 
     def observe(self, states: Floats, commands: Floats) -> None:
         """Records the states (N, S) and commands (N, A) of the next control steps."""
         self._measured.append(states[:, self._robot.state_index(self._robot.grippers)])
-        self._sent.append(commands[:, self._robot.action_index(self._robot.grippers)])
-        for pose in self._normalizer.from_actions(commands).reshape(len(commands), -1):
-            self._poses.append(pose)
-            self._still_steps = self._still_steps + 1 if self._is_near(self._poses[0]) else 0
+        self._commanded.append(commands[:, self._robot.action_index(self._robot.grippers)])
+        for positions in self._normalizer.from_actions(commands).reshape(len(commands), -1):
+            self._recent.append(positions)
+            self._still_steps = self._still_steps + 1 if self._is_near(self._recent[0]) else 0
 
     def judge(self, chunk: Floats, progress: float, confidence: float, empty_handed: bool = False) -> Reason | None:
         """FINISHED or STALLED if the robot has long been still and this chunk (H, D) would leave it so."""
-        if self._pace is None or self._sequence is None:
+        if self._pauses is None or self._sequence is None:
             return None
-        if np.abs(chunk[:, self._columns :]).max(initial=0) > BASE_STILL:
+        if np.abs(chunk[:, self._columns :]).max(initial=0) > MOTION.base_still_speed:
             self._still_steps = 0
-        sure = confidence >= SURE_PLACE
-        self._came_through |= sure and MIDDLE[0] < progress < MIDDLE[1]
-        at_end = self._still_steps and sure and progress >= AT_END and self._came_through and not empty_handed
-        finished = at_end and self._sequence.is_complete(np.concatenate(self._measured), np.concatenate(self._sent))
-        verdict = Reason.FINISHED if finished else Reason.STALLED
-        needed_s = max(PATIENCE[verdict] * self._pace.pause_s, STALL_S * (verdict is Reason.STALLED))
-        ahead = self._normalizer.from_actions(chunk[min(len(chunk), len(self._poses)) - 1]).ravel()
-        return verdict if SPAN_S + self._still_steps / self._fps >= needed_s and self._is_near(ahead) else None
+        confident = confidence >= MOTION.min_confidence
+        self._passed_midway |= confident and MOTION.midway_progress[0] < progress < MOTION.midway_progress[1]
+        at_end = confident and progress >= MOTION.finished_progress and self._passed_midway
+        pause_s = self._pauses.longest_pause_s
+        if self._still_steps and at_end and not empty_handed and self._has_grasped(self._sequence):
+            verdict, needed_s = Reason.FINISHED, MOTION.finished_patience * pause_s
+        else:
+            verdict, needed_s = Reason.STALLED, max(MOTION.stalled_patience * pause_s, MOTION.min_stall_s)
+        ahead = self._normalizer.from_actions(chunk[min(len(chunk), len(self._recent)) - 1]).ravel()
+        return verdict if MOTION.window_s + self._still_steps / self._fps >= needed_s and self._is_near(ahead) else None
 
-    def _is_near(self, pose: Floats) -> bool:
-        gap = pose - self._poses[-1]
-        return bool(self._pace and len(self._poses) == self._poses.maxlen and gap @ gap < self._pace.still**2)
+    def _has_grasped(self, sequence: GraspSequence) -> bool:
+        return sequence.is_complete(np.concatenate(self._measured), np.concatenate(self._commanded))
+
+    def _is_near(self, positions: Floats) -> bool:
+        difference = positions - self._recent[-1]
+        return bool(
+            self._pauses
+            and len(self._recent) == self._recent.maxlen
+            and difference @ difference < self._pauses.still_distance**2
+        )

@@ -8,15 +8,17 @@ from scipy.spatial import KDTree
 from r2a_ros.arrays import Floats
 from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.errors import DataError
+from r2a_ros.method.normalizer import Normalizer
 from r2a_ros.method.store.folder import Model
+from r2a_ros.robot.action_spaces import action_space
 from r2a_ros.robot.description import Robot
 
 MIN_DEMONSTRATIONS = 5
 MIN_SECONDS = 1.0
 MIN_FRAMES = 10
-SUSPECTS = 8
+COPY_CANDIDATES = 8
 """How many demonstrations with like ranges each one is compared with, in the search for copies."""
-FOREIGN = 15
+MAX_UNITS_OUTSIDE = 15
 """How many `Normalizer.unit` outside a model's range a new demonstration may typically lie."""
 
 
@@ -30,10 +32,10 @@ def without_copies(
     everything = [*known, *demonstrations]
     motions = [np.hstack([demo.states, demo.actions]) for demo in everything]
     ranges = np.array([np.append(motion.min(0), motion.max(0)) for motion in motions])
-    alike = KDTree(ranges).query(ranges[len(known) :], range(1, min(SUSPECTS, len(ranges)) + 1))[1]
+    similar = KDTree(ranges).query(ranges[len(known) :], range(1, min(COPY_CANDIDATES, len(ranges)) + 1))[1]
     kept, lines, present = [], [], 0
-    for index, suspects in enumerate(np.sort(alike).tolist(), len(known)):
-        original = next((i for i in suspects if i < index and _same(motions[i], motions[index])), None)
+    for index, candidates in enumerate(np.sort(similar).tolist(), len(known)):
+        original = next((i for i in candidates if i < index and _same(motions[i], motions[index])), None)
         if original is None:
             kept.append(everything[index])
         elif original < len(known):
@@ -64,9 +66,10 @@ def require_learnable(robot: Robot, demonstrations: Sequence[Demonstration]) -> 
             f"This set is too short to learn from: a typical demonstration has {frames:.0f} frames, and "
             f"training needs {needed:.0f}. Record whole tasks, and check the frame rate."
         )
+    weights = action_space(robot).weights
     moving = sum(
-        _moves(demo.states[:, robot.state_index(robot.joints)])
-        and _moves(demo.actions[:, robot.action_index(robot.joints)])
+        _moves(demo.states[:, robot.state_index(robot.joints)] * weights)
+        and _moves(demo.actions[:, robot.action_index(robot.joints)] * weights)
         for demo in demonstrations
     )
     if moving < max(MIN_DEMONSTRATIONS, len(demonstrations) / 2):
@@ -84,12 +87,13 @@ def _moves(joints: Floats) -> bool:
 
 def require_compatible(model: Model, demonstrations: Sequence[Demonstration]) -> None:
     """Raises DataError unless the demonstrations have the model's rate and, it seems, its units."""
-    fps, unit = model.demonstrations[0].fps, float(model.part("scales")["unit"])
+    fps, normalizer = model.demonstrations[0].fps, Normalizer(model.robot, **model.part("scales"))
     columns = model.robot.action_index(model.robot.joints + model.robot.grippers)
     known = np.concatenate([demo.actions[:, columns] for demo in model.demonstrations])
     low, high = known.min(0), known.max(0)
-    is_joint = np.arange(len(columns)) < len(model.robot.joints)
-    allowed = np.where(is_joint, FOREIGN * unit, 2 * float(model.part("scales")["travel"]))
+    allowed = np.append(
+        MAX_UNITS_OUTSIDE * normalizer.joint_units, np.full(len(model.robot.grippers), 2 * normalizer.travel)
+    )
     for demo in demonstrations:
         if abs(demo.fps / fps - 1) > 0.02:
             raise DataError(

@@ -9,7 +9,8 @@ from r2a_ros.arrays import Floats, Indices
 from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.method.normalizer import Normalizer
 from r2a_ros.method.retrieval.graph import MotionGraph
-from r2a_ros.method.retrieval.search import HISTORY_S, RETRIEVED, RetrievalQuery
+from r2a_ros.method.retrieval.search import RetrievalQuery
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
 
 USUAL_LENGTH = 50
 
@@ -31,14 +32,14 @@ class Proposals:
 class Examples:
     """A batch of queries with their answers: the demonstrated chunk, progress and task.
 
-    `sound` (B,) marks the queries whose chunk has not been spoiled on purpose.
+    `clean` (B,) marks the queries whose chunk has not been corrupted on purpose.
     """
 
     query: RetrievalQuery
     truth: Floats
     progress: Floats
     task: Indices
-    sound: np.ndarray
+    clean: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,16 @@ class TrainingSet:
 class Fold:
     """Queries from the demonstrations numbered `asking`, for the `graph` of those numbered `answering`."""
 
-    def __init__(self, source: TrainingSet, asking: Indices, answering: Indices) -> None:
-        self.graph, self._asking = source.graph(answering), source.graph(asking)
+    def __init__(self, source: TrainingSet, query_numbers: Indices, graph_numbers: Indices) -> None:
+        self.graph, self._query_graph = source.graph(graph_numbers), source.graph(query_numbers)
         self._task_count = source.tasks.max() + 1
         self._frames: Indices = np.empty(0, int)
         self._chunks: Floats = np.empty(0)
         self._degraded = np.empty(0, bool)
         if proposals := source.proposals:
-            lengths = [len(source.demonstrations[number].states) for number in asking]
+            lengths = [len(source.demonstrations[number].states) for number in query_numbers]
             first = np.full(len(source.demonstrations), -1)
-            first[asking] = np.cumsum(lengths) - lengths
+            first[query_numbers] = np.cumsum(lengths) - lengths
             ours = first[proposals.demonstrations] >= 0
             self._frames = (first[proposals.demonstrations] + proposals.frames)[ours]
             self._chunks = source.normalizer.from_actions(proposals.chunks[ours])
@@ -78,7 +79,7 @@ class Fold:
 
     def demonstrated(self, rng: np.random.Generator, count: int, length: int, pace: float = 0) -> Examples:
         """Random moments whose chunk is the demonstration's own; `pace` is the spread of their log speed."""
-        frames = rng.integers(len(self._asking.states), size=count)
+        frames = rng.integers(len(self._query_graph.states), size=count)
         return self._examples(frames, length, np.exp(rng.normal(0, pace, (count, 1))))
 
     def proposed(self, rng: np.random.Generator, count: int, length: int, degraded: bool = False) -> Examples:
@@ -91,23 +92,23 @@ class Fold:
         return replace(examples, query=replace(examples.query, chunk=chunk))
 
     def _examples(self, frames: Indices, length: int, speed: Floats) -> Examples:
-        """Faultless queries at `frames`, as if their demonstrations had run `speed` (B, 1) times as fast."""
-        asking = self._asking
-        nodes, history = asking.node_at[frames], asking.steps(HISTORY_S)
+        """Clean queries at `frames`, as if their demonstrations had run `speed` (B, 1) times as fast."""
+        graph = self._query_graph
+        nodes, history = graph.node_at[frames], graph.steps(RETRIEVAL.history_s)
         past = np.arange(-history, 1)
 
-        def sample(poses: Floats, offsets: Indices) -> Floats:
-            below, share = np.divmod(speed * offsets + (frames - asking.frame[nodes])[:, None], 1)
-            before, after = (poses.take(asking.frames(nodes, below.astype(int) + step), 0) for step in (0, 1))
+        def sample(positions: Floats, offsets: Indices) -> Floats:
+            below, share = np.divmod(speed * offsets + (frames - graph.frame[nodes])[:, None], 1)
+            before, after = (positions.take(graph.frames(nodes, below.astype(int) + step), 0) for step in (0, 1))
             return before + (after - before) * share[..., None, None].astype(np.float32)
 
-        truth = sample(asking.actions, np.arange(length))
+        truth = sample(graph.actions, np.arange(length))
         query = RetrievalQuery(
-            states=sample(asking.states, past),
-            commands=sample(asking.actions, past - 1),
-            seen=np.minimum(frames - asking.frames(nodes, past[:1])[:, 0], history),
+            states=sample(graph.states, past),
+            commands=sample(graph.actions, past - 1),
+            seen=np.minimum(frames - graph.frames(nodes, past[:1])[:, 0], history),
             chunk=truth,
-            tasks=(asking.task[nodes, None] == np.arange(self._task_count)).astype(np.float32),
-            memory=np.full((len(frames), RETRIEVED), -1),
+            tasks=(graph.task[nodes, None] == np.arange(self._task_count)).astype(np.float32),
+            memory=np.full((len(frames), RETRIEVAL.segments), -1),
         )
-        return Examples(query, truth, asking.progress[nodes], asking.task[nodes], np.ones(len(frames), bool))
+        return Examples(query, truth, graph.progress[nodes], graph.task[nodes], np.ones(len(frames), bool))

@@ -13,28 +13,35 @@ from tqdm import trange
 from r2a_ros.arrays import Floats
 from r2a_ros.method.rectifier import NOISE_LEVELS, Denoiser, make_scheduler
 from r2a_ros.method.retrieval.harmonizer import Harmonizer, bezier_basis, blend
-from r2a_ros.method.retrieval.retriever import Retrieval, Retriever
-from r2a_ros.method.retrieval.search import CHUNK, COMMAND, KNOTS, RETRIEVED, Candidates, find_candidates, knot_steps
+from r2a_ros.method.retrieval.retriever import Retriever, RetrieverOutput
+from r2a_ros.method.retrieval.search import Candidates, find_candidates, knot_steps
+from r2a_ros.method.retrieval.shapes import CHUNK, COMMAND, KNOTS
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
 from r2a_ros.method.starts import Starts
-from r2a_ros.training.corruption import draw
+from r2a_ros.training.corruption import sample_batch
 from r2a_ros.training.examples import Examples, Fold
 
 BATCH = 24
 PROGRESS_SPREAD = 0.05
-POSE_SPREAD = 0.35
+POSITION_SPREAD = 0.35
 """In `Normalizer.unit`, which makes it about 0.1 rad on an ALOHA."""
 POINTWISE, RANKING = 0.3, 0.7
 RESTRAINT = 0.7
-"""What moving a sound chunk costs, beside its error. Only a move nearly straight at the truth pays."""
+"""What moving a clean chunk costs, beside its error. Only a move nearly straight at the truth pays."""
 
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    """`steps` are the retriever's, and the other networks train in proportion. The rest is for ablations."""
+    """`steps` are the retriever's, and the other networks train in proportion.
+
+    `messages` and `ranking` are for ablations.
+    """
 
     steps: int = 2000
     messages: bool = True
     ranking: bool = True
+    paper_gate: bool = False
+    """Also train the paper's gate, which `r2a eval` needs for its `paper` baseline. It changes no other weight."""
 
 
 def device() -> torch.device:
@@ -43,7 +50,7 @@ def device() -> torch.device:
 
 
 def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, config: TrainingConfig) -> Retriever:
-    """Teaches the belief to find the true place, and the shortlist to predict the true chunk."""
+    """Teaches the belief to find the true moment, and the shortlist to predict the true chunk."""
     retriever = Retriever(folds[0].graph.normalizer).to(device())
     if not config.messages:
         for parameter in retriever.modulate.requires_grad_(False).parameters():
@@ -53,14 +60,14 @@ def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, config: Train
 
     def loss(step: int) -> Tensor:
         fold = folds[step % len(folds)]
-        examples = draw(fold, rng, BATCH)
+        examples = sample_batch(fold, rng, BATCH)
         candidates = find_candidates(fold.graph, examples.query)
-        found: Retrieval = retriever(candidates)
+        retrieved: RetrieverOutput = retriever(candidates)
         truth = _truth(fold, examples)
-        closeness = _closeness(fold, examples, candidates, truth)
-        pointwise = binary_cross_entropy_with_logits(found.logits, closeness.exp())
-        ranking = -(closeness.softmax(1) * found.logits.log_softmax(1)).sum(1).mean()
-        mean = torch.einsum("br,br...->b...", found.weights, _tensor(found.shortlist[:, :RETRIEVED]))
+        log_targets = _log_targets(fold, examples, candidates, truth)
+        pointwise = binary_cross_entropy_with_logits(retrieved.logits, log_targets.exp())
+        ranking = -(log_targets.softmax(1) * retrieved.logits.log_softmax(1)).sum(1).mean()
+        mean = torch.einsum("br,br...->b...", retrieved.weights, _tensor(retrieved.shortlist[:, : RETRIEVAL.segments]))
         reference = mean[:, CHUNK:] + carry * (_tensor(candidates.track) - mean)[:, COMMAND, None]
         return (
             POINTWISE * pointwise
@@ -73,27 +80,28 @@ def fit_retriever(folds: Sequence[Fold], rng: np.random.Generator, config: Train
 
 
 def fit_harmonizers(
-    folds: Sequence[Fold], retriever: Retriever, rng: np.random.Generator, steps: int
-) -> tuple[Harmonizer, Harmonizer]:
-    """Our gate, which learns to bring spoiled chunks back to the truth and to leave sound ones alone, and the paper's.
+    folds: Sequence[Fold], retriever: Retriever, rng: np.random.Generator, steps: int, paper_gate: bool
+) -> tuple[Harmonizer, Harmonizer | None]:
+    """Our gate, and with `paper_gate` the paper's.
 
-    The paper's is the baseline of `r2a eval`. It follows absolute poses, and has no reason to stand aside.
+    Ours learns to bring corrupted chunks back to the truth and to leave clean ones alone. The paper's is the baseline
+    of `r2a eval`: it follows absolute positions, and has no reason to stand aside.
     """
     harmonizer, published = (Harmonizer(folds[0].graph.normalizer).to(device()) for _ in range(2))
     published.reach.fill_(torch.inf)
     published.anchoring.zero_()
     count = max(steps // 4, len(folds))
     stores: list[Tensor] = []
-    for step in trange(count, desc="Retrieving"):
+    for step in trange(count, desc="Retrieving", disable=None):
         fold = folds[step % len(folds)]
-        examples = draw(fold, rng, 2 * BATCH)
+        examples = sample_batch(fold, rng, 2 * BATCH)
         candidates = find_candidates(fold.graph, examples.query)
         with torch.no_grad():
-            found: Retrieval = retriever(candidates)
-        track, mean = (_tensor(poses[..., : harmonizer.joints]) for poses in (candidates.track, found.mean))
-        poses = track[:, CHUNK:], mean[:, CHUNK:], (track - mean)[:, COMMAND], _truth(fold, examples)
-        sound = torch.as_tensor(examples.sound, device=device())
-        batch = (*harmonizer.describe(candidates, found), *poses, sound, _tensor(found.distance))
+            retrieved: RetrieverOutput = retriever(candidates)
+        track, mean = (_tensor(positions[..., : harmonizer.joints]) for positions in (candidates.track, retrieved.mean))
+        positions = track[:, CHUNK:], mean[:, CHUNK:], (track - mean)[:, COMMAND], _truth(fold, examples)
+        clean = torch.as_tensor(examples.clean, device=device())
+        batch = (*harmonizer.describe(candidates, retrieved), *positions, clean, _tensor(retrieved.distance))
         # Kept one by one, the batches would pin the freed memory between them: gigabytes in all.
         stores = stores or [part.new_empty(count, *part.shape) for part in batch]
         for store, part in zip(stores, batch, strict=True):
@@ -102,33 +110,39 @@ def fit_harmonizers(
     harmonizer.reach.fill_(max(1.0, distances[columns[-1]].quantile(0.99).item()))
     basis = _tensor(bezier_basis(np.linspace(0, 1, KNOTS)))
 
-    def loss(network: Harmonizer, step: int) -> Tensor:
-        picks = torch.as_tensor(rng.integers(len(distances), size=128), device=device())
-        joints, arms, chunk, mean, offset, truth, sound = (column[picks] for column in columns)
-        curves, sound = network(joints, arms), sound & (network is harmonizer)
+    # Both gates are always built and dealt batches, so that `paper_gate` shifts no later random number.
+    our_batches, paper_batches = torch.as_tensor(rng.integers(len(distances), size=(2, steps, 128)), device=device())
+
+    def loss(network: Harmonizer, batches: Tensor, step: int) -> Tensor:
+        picks = batches[step]
+        joints, arms, chunk, mean, offset, truth, clean = (column[picks] for column in columns)
+        curves, clean = network(joints, arms), clean & (network is harmonizer)
         reference, gate = blend(curves, basis, mean, offset)
         actions = chunk + gate * (reference - chunk)
-        errors = [(guess - truth).norm(dim=-1).mean(1) for guess in (reference.detach(), chunk)]
-        better = (errors[0] < errors[1]) & ~sound[:, None]
+        errors = [(estimate - truth).norm(dim=-1).mean(1) for estimate in (reference.detach(), chunk)]
+        better = (errors[0] < errors[1]) & ~clean[:, None]
         trust = binary_cross_entropy_with_logits(curves.trust, better.float())
-        cost = _error(actions, truth) + RESTRAINT * sound * _error(actions, chunk)
+        cost = _error(actions, truth) + RESTRAINT * clean * _error(actions, chunk)
         return (cost + 0.05 * _error(reference, truth)).mean() + 0.02 * trust
 
-    for name, network in (("Gate", harmonizer), ("Baseline's gate", published)):
-        _optimize(name, network, partial(loss, network), steps, 3e-3)
+    _optimize("Gate", harmonizer, partial(loss, harmonizer, our_batches), steps, 3e-3)
+    if not paper_gate:
+        return harmonizer, None
+    _optimize("Paper's gate", published, partial(loss, published, paper_batches), steps, 3e-3)
     return harmonizer, published
 
 
 def fit_denoiser(groups: Sequence[Starts], rng: np.random.Generator, steps: int) -> Denoiser:
     """Teaches the diffusion model each group's start poses."""
-    standard = np.concatenate([(starts.joints - starts.mean) / starts.spread for starts in groups])
+    standardized = np.concatenate([(starts.joints - starts.mean) / starts.spread for starts in groups])
     conditions = np.concatenate([np.tile(starts.condition, (len(starts.joints), 1)) for starts in groups])
-    denoiser, scheduler = Denoiser(standard.shape[1]).to(device()), make_scheduler()
+    denoiser, scheduler = Denoiser(standardized.shape[1]).to(device()), make_scheduler()
 
     def loss(step: int) -> Tensor:
-        picks = rng.integers(len(standard), size=128)
+        picks = rng.integers(len(standardized), size=128)
         clean, condition, noise = (
-            _tensor(array) for array in (standard[picks], conditions[picks], rng.normal(size=standard[picks].shape))
+            _tensor(array)
+            for array in (standardized[picks], conditions[picks], rng.normal(size=standardized[picks].shape))
         )
         levels = torch.as_tensor(rng.integers(NOISE_LEVELS, size=len(picks)), device=device())
         return mse_loss(denoiser(scheduler.add_noise(clean, noise, levels), levels, condition), clean)
@@ -143,7 +157,7 @@ def _tensor(array: Floats) -> Tensor:
 
 def _optimize(name: str, network: nn.Module, loss: Callable[[int], Tensor], steps: int, rate: float) -> None:
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-    for step in trange(steps, desc=name):
+    for step in trange(steps, desc=name, disable=None):
         optimizer.param_groups[0]["lr"] = rate * min((step + 1) / (0.05 * steps), 1 - step / steps)
         optimizer.zero_grad()
         loss(step).backward()
@@ -152,7 +166,7 @@ def _optimize(name: str, network: nn.Module, loss: Callable[[int], Tensor], step
 
 
 def _truth(fold: Fold, examples: Examples) -> Tensor:
-    """The demonstrated joints (B, K, A, J) at the knots."""
+    """The demonstrated joints (B, KNOTS, A, J) at the knots."""
     knots = knot_steps(fold.graph, examples.truth.shape[1])
     return _tensor(examples.truth[:, knots, :, : fold.graph.normalizer.joints])
 
@@ -162,11 +176,11 @@ def _error(joints: Tensor, truth: Tensor) -> Tensor:
     return ((joints - truth).square().sum((2, 3)) + 1e-6).sqrt().mean(1)
 
 
-def _closeness(fold: Fold, examples: Examples, candidates: Candidates, truth: Tensor) -> Tensor:
+def _log_targets(fold: Fold, examples: Examples, candidates: Candidates, truth: Tensor) -> Tensor:
     """The log of each candidate's target (B, N, A): near in progress and in joints, and of the same task."""
     graph = fold.graph
     penalty = np.square((graph.progress[candidates.nodes] - examples.progress[:, None]) / PROGRESS_SPREAD)
-    penalty += 8 * (graph.task[candidates.nodes] != examples.task[:, None]) + 1e4 * ~candidates.fresh
+    penalty += 8 * (graph.task[candidates.nodes] != examples.task[:, None]) + 1e4 * ~candidates.is_first
     segments = _tensor(candidates.tracks[:, :, CHUNK:, :, : truth.shape[-1]])
-    apart = (segments - truth[:, None]).square().sum(-1).mean(2) / POSE_SPREAD**2
-    return -(apart + _tensor(penalty[..., None])) / 2
+    position_error = (segments - truth[:, None]).square().sum(-1).mean(2) / POSITION_SPREAD**2
+    return -(position_error + _tensor(penalty[..., None])) / 2

@@ -30,26 +30,26 @@ def describe(demo: Demonstration) -> str:
 def select(
     demonstrations: Sequence[Demonstration], names: Sequence[str], sources: Sequence[Path], tasks: Sequence[str]
 ) -> set[int]:
-    """The places of the demonstrations that have one of the `tasks`, one of the `sources` and one of the `names`.
+    """The indices of the demonstrations that have one of the `tasks`, one of the `sources` and one of the `names`.
 
     An empty list does not narrow the choice. Raises ConfigError for a value that matches nothing, and for a name
     that matches several.
     """
     chosen = dict(enumerate(demonstrations))
     if tasks:
-        chosen = {place: chosen[place] for task in tasks for place in _of_task(chosen, task)}
+        chosen = {index: chosen[index] for task in tasks for index in _of_task(chosen, task)}
     if sources:
         among = " of that task" if tasks else ""
-        chosen = {place: chosen[place] for source in sources for place in _from_source(chosen, source, among)}
+        chosen = {index: chosen[index] for source in sources for index in _from_source(chosen, source, among)}
     if names:
         among = " of that task or source" if tasks or sources else ""
         return {_named(chosen, name, among) for name in names}
     return set(chosen)
 
 
-def without(model: Model, places: set[int]) -> Model:
-    """The model less the demonstrations at these places. Raises DataError if the rest could not make a model."""
-    kept = [demo for place, demo in enumerate(model.demonstrations) if place not in places]
+def without(model: Model, indices: set[int]) -> Model:
+    """The model less the demonstrations at these indices. Raises DataError if the rest could not make a model."""
+    kept = [demo for index, demo in enumerate(model.demonstrations) if index not in indices]
     remedy = "Remove fewer, or first add others with `r2a add`."
     if len(kept) < MIN_DEMONSTRATIONS:
         raise DataError(
@@ -63,20 +63,20 @@ def without(model: Model, places: set[int]) -> Model:
 
 
 def _of_task(candidates: dict[int, Demonstration], task: str) -> list[int]:
-    if places := [place for place, demo in candidates.items() if normalize(demo.instruction) == normalize(task)]:
-        return places
+    if indices := [index for index, demo in candidates.items() if normalize(demo.instruction) == normalize(task)]:
+        return indices
     raise unknown("task", task, dict.fromkeys(demo.instruction for demo in candidates.values()))
 
 
 def _from_source(candidates: dict[int, Demonstration], source: Path, among: str) -> list[int]:
     """Where no origin is recorded, the start of the name stands in for it."""
     resolved = source.expanduser().resolve()
-    if places := [
-        place
-        for place, demo in candidates.items()
+    if indices := [
+        index
+        for index, demo in candidates.items()
         if (demo.origin.path.is_relative_to(resolved) if demo.origin else source in Path(demo.name).parents[:-1])
     ]:
-        return places
+        return indices
     known = {demo.origin.source if demo.origin else demo.name.partition("/")[0] for demo in candidates.values()}
     hint = suggestion(str(resolved), known) or suggestion(str(source), known)
     raise ConfigError(f"No demonstration{among} came from {source}.{hint} {_SEE_LIST}")
@@ -84,17 +84,17 @@ def _from_source(candidates: dict[int, Demonstration], source: Path, among: str)
 
 def _named(candidates: dict[int, Demonstration], name: str, among: str) -> int:
     """The one demonstration with this ID or name, or else with a name or an origin that ends so."""
-    places = [place for place, demo in candidates.items() if name in (demo.name, identify(demo))]
-    places = places or [place for place, demo in candidates.items() if name in _endings(demo)]
-    if not places:
+    indices = [index for index, demo in candidates.items() if name in (demo.name, identify(demo))]
+    indices = indices or [index for index, demo in candidates.items() if name in _endings(demo)]
+    if not indices:
         hint = suggestion(name, {ending for demo in candidates.values() for ending in _endings(demo)})
         raise ConfigError(f"No demonstration{among} is named {name!r}.{hint} {_SEE_LIST}")
-    if len(places) > 1:
-        lines = [f"{len(places)} demonstrations are named {name!r}. Give the ID of one, or add --source or --task:"]
-        lines += [describe(candidates[place]) for place in places[:SHOWN]]
-        lines += [f"and {len(places) - SHOWN} more"] * (len(places) > SHOWN)
+    if len(indices) > 1:
+        lines = [f"{len(indices)} demonstrations are named {name!r}. Give the ID of one, or add --source or --task:"]
+        lines += [describe(candidates[index]) for index in indices[:SHOWN]]
+        lines += [f"and {len(indices) - SHOWN} more"] * (len(indices) > SHOWN)
         raise ConfigError("\n  ".join(lines))
-    return places[0]
+    return indices[0]
 
 
 def _endings(demo: Demonstration) -> set[str]:

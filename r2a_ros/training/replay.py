@@ -34,7 +34,7 @@ def replay(policy: Policy, identity: str, robot: Robot, demonstrations: Sequence
     filmed = [index for index, demo in enumerate(demonstrations) if demo.images]
     folder = _cache_folder(identity, robot, demonstrations)
     numbers, frames, chunks, degraded, checked = [], [], [], [], False
-    for index in tqdm(filmed or range(len(demonstrations)), desc="Replaying"):
+    for index in tqdm(filmed or range(len(demonstrations)), desc="Replaying", disable=None):
         demo, file = demonstrations[index], folder / f"{index}.safetensors"
         stride = min(max(round(STRIDE_S * demo.fps), 1), len(demo.states))
         # Each demonstration starts at another phase, so that together they cover every moment.

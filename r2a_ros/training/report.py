@@ -9,8 +9,9 @@ import numpy as np
 from r2a_ros.arrays import Floats
 from r2a_ros.method.retrieval.graph import MotionGraph
 from r2a_ros.method.retrieval.model import RetrievalModel
-from r2a_ros.method.retrieval.search import PAST, RETRIEVED, RetrievalQuery, knot_steps
-from r2a_ros.training.corruption import delay, directions
+from r2a_ros.method.retrieval.search import RetrievalQuery, knot_steps, past_steps
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
+from r2a_ros.training.corruption import delay, random_directions
 from r2a_ros.training.examples import Examples, Fold
 
 QUERIES = 250
@@ -26,52 +27,53 @@ CAUTIONS = (1.0, 2.0, 4.0, 8.0, 100.0)
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """The share of a policy's own errors that blending `leaves`, and the `caution` that the gate was given."""
+class BlendingEffect:
+    """The policy's error with blending over that without, and the `caution` that the gate was given."""
 
-    leaves: float
+    error_ratio: float
     caution: float
 
     def __str__(self) -> str:
-        change = f"it changes the policy's held-out errors by {self.leaves - 1:+.0%}"
+        change = f"it changes the policy's held-out errors by {self.error_ratio - 1:+.0%}"
         if not self.caution:
             return f"Blending is likely to help this policy: {change}."
         gate = "shut" if self.caution == CAUTIONS[-1] else "cautious, and acts only on gross faults"
         return f"Blending is not likely to help this policy: {change}. The gate is now {gate}."
 
 
-def set_caution(guide: RetrievalModel, held_out: Fold, rng: np.random.Generator) -> Outlook:
+def set_caution(retrieval: RetrievalModel, held_out: Fold, rng: np.random.Generator) -> BlendingEffect:
     """Tries the gate on the policy's own chunks. Unless it helps, makes it as cautious as it takes to do no harm."""
     kinds = range(1 + held_out.has_degraded)
     cases = [held_out.proposed(rng, QUERIES, held_out.usual_length, bool(degraded)) for degraded in kinds]
 
-    def shares_left() -> Floats:
-        answers = ((examples, guide(examples.query)) for examples in cases)
+    def error_ratios() -> Floats:
+        answers = ((examples, retrieval(examples.query)) for examples in cases)
         before, after = np.transpose([_errors(asked, found.reference, [0, found.gate]) for asked, found in answers])
         return (after + 1e-6) / (before + 1e-6)
 
-    shares = shares_left()
-    if shares.min() <= HELPFUL and shares.max() <= HARMLESS:
-        return Outlook(float(shares.mean()), 0.0)
+    ratios = error_ratios()
+    if ratios.min() <= HELPFUL and ratios.max() <= HARMLESS:
+        return BlendingEffect(float(ratios.mean()), 0.0)
     for caution in CAUTIONS:
-        guide.harmonizer.caution.fill_(caution)
-        if shares_left().max() <= HARMLESS:
+        retrieval.harmonizer.caution.fill_(caution)
+        if error_ratios().max() <= HARMLESS:
             break
-    return Outlook(float(shares.mean()), caution)
+    return BlendingEffect(float(ratios.mean()), caution)
 
 
 @dataclass(frozen=True)
 class Report:
     """Held-out figures. `errors` gives, by case, the chunk error uncorrected, by the baseline and by R2A.
 
-    An error is the norm over the arm joints in the robot's units, averaged over steps and queries.
+    An error is the norm over the arm joints in the robot's units, averaged over steps and queries. Joints count by
+    `Normalizer.weights`, so an end effector's error is in metres.
     """
 
     held_out: int
     progress_error: float
     constant_gate: float
     errors: dict[str, Floats]
-    outlook: Outlook | None
+    effect: BlendingEffect | None
 
     @property
     def mean(self) -> Floats:
@@ -89,19 +91,17 @@ class Report:
             lines.append(f"  {name:<16}{plain:>12.3f}{nearest:>21.3f}{ours:>9.3f}")
         if self.mean[2] >= self.mean[:2].min():
             lines.append("R2A is not the best of the three here. Record more demonstrations before relying on it.")
-        lines.append(
-            str(self.outlook or "Whether blending helps your policy is not known. Train with --policy to see.")
-        )
+        lines.append(str(self.effect or "Whether blending helps your policy is not known. Train with --policy to see."))
         return "\n".join(lines)
 
 
 def make_report(
-    guide: RetrievalModel,
+    retrieval: RetrievalModel,
     held_out: Fold,
     count: int,
     folds: Sequence[Fold],
     rng: np.random.Generator,
-    outlook: Outlook | None,
+    effect: BlendingEffect | None,
 ) -> Report:
     """Scores `count` held-out demonstrations. The baseline is tuned on the training `folds`."""
     trials = [
@@ -113,18 +113,18 @@ def make_report(
     weight, gate = CHUNK_WEIGHTS[row], GATES[column]
     errors, progress_errors = {}, []
     for name, examples in _cases(held_out, rng, QUERIES):
-        guidance = guide(examples.query)
-        baseline = _errors(examples, nearest_segments(guide.graph, examples.query, weight), [0, gate])
-        ours = _errors(examples, guidance.reference, [guidance.gate])
-        errors[name] = np.append(baseline, ours) * guide.graph.normalizer.unit
-        progress_errors.append(np.abs(guidance.progress - examples.progress).mean())
-    return Report(count, float(np.mean(progress_errors)), float(gate), errors, outlook)
+        result = retrieval(examples.query)
+        baseline = _errors(examples, nearest_segments(retrieval.graph, examples.query, weight), [0, gate])
+        ours = _errors(examples, result.reference, [result.gate])
+        errors[name] = np.append(baseline, ours) * retrieval.graph.normalizer.unit
+        progress_errors.append(np.abs(result.progress - examples.progress).mean())
+    return Report(count, float(np.mean(progress_errors)), float(gate), errors, effect)
 
 
 def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[str, Examples]]:
     examples = fold.proposed(rng, count, fold.usual_length)
     chunk = examples.query.chunk
-    veer = VEER * directions(fold, rng, count) * np.linspace(0, 1, chunk.shape[1])[:, None, None]
+    veer = VEER * random_directions(fold, rng, count) * np.linspace(0, 1, chunk.shape[1])[:, None, None]
     chunks = {
         "as proposed" if fold.replayed else "correct": chunk,
         "veering": chunk + veer,
@@ -134,13 +134,13 @@ def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[s
     }
     if fold.has_degraded:
         yield "bad images", fold.proposed(rng, count, fold.usual_length, degraded=True)
-    for name, spoiled in chunks.items():
-        yield name, replace(examples, query=replace(examples.query, chunk=spoiled.astype(np.float32)))
+    for name, corrupted in chunks.items():
+        yield name, replace(examples, query=replace(examples.query, chunk=corrupted.astype(np.float32)))
 
 
 def nearest_segments(graph: MotionGraph, query: RetrievalQuery, chunk_weight: float) -> Floats:
     """The mean segment of the task's nodes whose past and future are nearest to the history and chunk."""
-    past = -np.rint(PAST * (query.states.shape[1] - 1)).astype(int)
+    past = -past_steps(query.states.shape[1] - 1)
     knots = knot_steps(graph, query.chunk.shape[1])
     keys, lengths = _keys(graph, tuple(past), tuple(knots), chunk_weight)
     asked = np.hstack([query.states[:, past - 1], chunk_weight * query.chunk[:, knots]]).reshape(len(query.chunk), -1)
@@ -148,7 +148,7 @@ def nearest_segments(graph: MotionGraph, query: RetrievalQuery, chunk_weight: fl
     for start in range(0, len(asked), 32):
         rows = slice(start, start + 32)
         distances = lengths - 2 * asked[rows] @ keys.T + 1e3 * (1 - query.tasks[rows][:, graph.task])
-        best.append(distances.argpartition(RETRIEVED)[:, :RETRIEVED].copy())
+        best.append(distances.argpartition(RETRIEVAL.segments)[:, : RETRIEVAL.segments].copy())
     segments = graph.actions[graph.frames(np.concatenate(best), np.arange(query.chunk.shape[1]))]
     return segments.mean(1)[..., : graph.normalizer.joints]
 
@@ -163,6 +163,6 @@ def _keys(graph: MotionGraph, past: tuple[int, ...], knots: tuple[int, ...], wei
 
 def _errors(examples: Examples, reference: Floats, gates: Sequence[float | Floats] | Floats) -> Floats:
     """The mean error left by each gate."""
-    chunk, truth = (poses[..., : reference.shape[-1]] for poses in (examples.query.chunk, examples.truth))
+    chunk, truth = (positions[..., : reference.shape[-1]] for positions in (examples.query.chunk, examples.truth))
     misses = (chunk + gate * (reference - chunk) - truth for gate in gates)
     return np.array([np.linalg.norm(miss, axis=(2, 3)).mean() for miss in misses])

@@ -54,11 +54,11 @@ def _train(
     parts = [kept[start::FOLDS] for start in range(min(FOLDS, len(kept)))]
     folds = [Fold(source, part, np.setdiff1d(kept, part)) for part in parts]
     retriever = fit_retriever(folds, rng, config)
-    harmonizer, published = fit_harmonizers(folds, retriever, rng, 3 * config.steps)
+    harmonizer, published = fit_harmonizers(folds, retriever, rng, 3 * config.steps, config.paper_gate)
     test = Fold(source, held_out, np.sort(kept))
-    guide = RetrievalModel(test.graph, retriever.cpu(), harmonizer.cpu())
-    outlook = set_caution(guide, test, rng) if test.replayed else None
-    report = make_report(guide, test, len(held_out), folds, rng, outlook)
+    retrieval = RetrievalModel(test.graph, retriever.cpu(), harmonizer.cpu())
+    effect = set_caution(retrieval, test, rng) if test.replayed else None
+    report = make_report(retrieval, test, len(held_out), folds, rng, effect)
 
     groups = [np.flatnonzero(tasks == task) for task in range(len(instructions))]
     groups.append(np.arange(len(demonstrations)))
@@ -66,7 +66,9 @@ def _train(
     denoiser = fit_denoiser(starts, rng, config.steps).cpu()
 
     weights = {f"scales.{name}": value for name, value in scales.items()}
-    networks = {"retriever": retriever, "harmonizer": harmonizer, "published": published.cpu(), "denoiser": denoiser}
+    networks = {"retriever": retriever, "harmonizer": harmonizer, "denoiser": denoiser}
+    if published is not None:
+        networks["published"] = published.cpu()
     for part, network in networks.items():
         weights |= {f"{part}.{name}": value.numpy() for name, value in network.state_dict().items()}
     return Model(robot, demonstrations, weights), report
@@ -76,5 +78,5 @@ def split(tasks: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """The demonstrations to train on, task by task, and those to hold out, spread evenly over the tasks."""
     order = np.lexsort((rng.random(len(tasks)), tasks))
     count = max(round(HELD_OUT * len(tasks)), 1)
-    places = (np.arange(count) * 2 + 1) * len(tasks) // (2 * count)
-    return np.delete(order, places), order[places]
+    indices = (np.arange(count) * 2 + 1) * len(tasks) // (2 * count)
+    return np.delete(order, indices), order[indices]

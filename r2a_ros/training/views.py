@@ -1,4 +1,4 @@
-"""Studies the demonstrations' images, for the aligner. Imports no torch."""
+"""Builds the aligner's reference views from the demonstrations' images. Imports no torch."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ import numpy as np
 from r2a_ros.arrays import Image
 from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.method.alignment.aligner import read_views, view_weights
-from r2a_ros.method.alignment.reference_view import study_view, thumbnail
+from r2a_ros.method.alignment.reference_view import build_reference_view, thumbnail
 from r2a_ros.method.instructions import normalize, number_tasks
 from r2a_ros.method.store.folder import Model
 
-STUDIED = 50
+MAX_DEMONSTRATIONS = 50
 """Demonstrations of each task, at most."""
 
 
@@ -26,8 +26,8 @@ def with_views(model: Model) -> Model:
             filmed[task].append(demo)
     weights = dict(model.weights)
     for task in filmed.keys() - read_views(model).keys():
-        for camera, pairs in _look(filmed[task]).items():
-            if view := study_view(*zip(*pairs, strict=True)):
+        for camera, pairs in _sample_thumbnails(filmed[task]).items():
+            if view := build_reference_view(*zip(*pairs, strict=True)):
                 weights |= view_weights(task, camera, view)
     return replace(model, weights=weights)
 
@@ -53,9 +53,9 @@ def describe_views(model: Model) -> str:
     return "No image will be aligned: that needs a fixed camera, filmed in at least five demonstrations of a task."
 
 
-def _look(demonstrations: Sequence[Demonstration]) -> dict[str, list[tuple[Image, Image]]]:
+def _sample_thumbnails(demonstrations: Sequence[Demonstration]) -> dict[str, list[tuple[Image, Image]]]:
     """Each camera's first thumbnail and a later one, from demonstrations spread over the whole set."""
-    picks = np.unique(np.linspace(0, len(demonstrations) - 1, STUDIED).round().astype(int)).tolist()
+    picks = np.unique(np.linspace(0, len(demonstrations) - 1, MAX_DEMONSTRATIONS).round().astype(int)).tolist()
     seen: dict[str, list[tuple[Image, Image]]] = defaultdict(list)
     for index, share in zip(picks, np.linspace(0.3, 0.95, len(picks)), strict=True):
         demo = demonstrations[index]

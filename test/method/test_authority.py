@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from r2a_ros import Corrector
 from r2a_ros.config import share_path
 from r2a_ros.errors import ConfigError
-from r2a_ros.method.authority import LEVERAGE
 from r2a_ros.method.components import Components
 from r2a_ros.method.store.folder import read_model
+from r2a_ros.method.tuning import MOTION
 
 BANANA = "put the banana in the pot"
 ARMS = np.array([[0, 1, 2, 3, 4, 5], [7, 8, 9, 10, 11, 12]])
@@ -35,17 +35,17 @@ def shown(shipped):
 def wild(shipped):
     """Gives a corrector whose networks answer with any reference and any gate."""
     components = Components(shipped)
-    guide = components.retrieval
+    retrieval = components.retrieval
 
     def make(rng, max_gate=1.0):
         def answer(query):
-            guidance = guide(query)
-            shape, scale = guidance.reference.shape, 10 ** rng.uniform(-2, 3)
+            result = retrieval(query)
+            shape, scale = result.reference.shape, 10 ** rng.uniform(-2, 3)
             noise = rng.normal(size=shape) if rng.random() < 0.5 else rng.normal(size=shape[2:]) + np.zeros(shape)
             gate = rng.choice([rng.random(shape), np.ones(shape)])
-            return types.SimpleNamespace(**vars(guidance) | {"reference": scale * noise, "gate": gate})
+            return types.SimpleNamespace(**vars(result) | {"reference": scale * noise, "gate": gate})
 
-        answer.graph = guide.graph
+        answer.graph = retrieval.graph
         components.retrieval = answer
         twin = Corrector(components, max_gate)
         twin.reset(BANANA)
@@ -70,8 +70,8 @@ def test_any_correction_of_any_chunks_is_bounded_by_the_policys_own_motion(wild,
 
         own = np.maximum.accumulate(np.linalg.norm((chunk - chunk[0])[:, ARMS], axis=2))[..., None]
         added, back = (result.actions - chunk)[:, ARMS], (command - chunk[0])[ARMS]
-        assert (added >= np.minimum(back, 0) - LEVERAGE * own - 1e-9).all()
-        assert (added <= np.maximum(back, 0) + LEVERAGE * own + 1e-9).all()
+        assert (added >= np.minimum(back, 0) - MOTION.leverage * own - 1e-9).all()
+        assert (added <= np.maximum(back, 0) + MOTION.leverage * own + 1e-9).all()
         speed, policy_speed = (np.abs(np.diff(each, axis=0)) for each in (result.actions, chunk))
         assert (speed <= np.maximum(policy_speed, demonstrated) + 1e-7).all()
         assert ((result.gate >= 0) & (result.gate <= max_gate)).all()

@@ -37,7 +37,7 @@ def error(chunk, truth):
     return np.linalg.norm((chunk - truth)[:, JOINTS], axis=1).mean()
 
 
-def test_a_veering_chunk_is_brought_back_and_a_sound_one_is_left(corrector, make_demo):
+def test_a_veering_chunk_is_brought_back_and_a_clean_one_is_left(corrector, make_demo):
     before, after, moved = [], [], []
     for seed in range(1000, 1010):
         truth = follow(corrector, make_demo(seed), 45)

@@ -37,7 +37,7 @@ def matcher():
 @pytest.mark.parametrize(("wording", "task"), [("banana goes in the pot", 0), ("store the cube in the drawer", 1)])
 def test_a_paraphrase_means_the_same(matcher, wording, task):
     match = matcher.match(wording)
-    assert match.tasks[task] > 0.9 and match.familiarity == 1 and match.same
+    assert match.tasks[task] > 0.9 and match.familiarity == 1 and match.wording
 
 
 @pytest.mark.parametrize(
@@ -53,9 +53,9 @@ def test_a_paraphrase_means_the_same(matcher, wording, task):
 )
 def test_another_task_is_unknown_however_alike_it_sounds(matcher, wording):
     match = matcher.match(wording)
-    assert match.familiarity == 0 and not match.same
+    assert match.familiarity == 0 and not match.wording
 
 
 @pytest.mark.parametrize("wording", ["put the fruit in the pot", "put the pot on the banana", "close the drawer"])
 def test_a_vaguer_or_doubtful_wording_is_not_the_same(matcher, wording):
-    assert not matcher.match(wording).same
+    assert not matcher.match(wording).wording

@@ -16,7 +16,7 @@ from r2a_ros.errors import DataError
 from r2a_ros.method.components import Components
 from r2a_ros.method.store.folder import Model, read_manifest, read_model
 from r2a_ros.robot.description import load_robot
-from r2a_ros.training import train as training
+from r2a_ros.training import fitting
 from r2a_ros.training.corpus import require_compatible, require_learnable, without_copies
 from r2a_ros.training.examples import Proposals
 from r2a_ros.training.fitting import TrainingConfig
@@ -39,19 +39,22 @@ def save(folder, demonstrations):
     return str(folder)
 
 
-def test_train_then_add_from_the_command_line(waves, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(training, "train", partial(train, config=TrainingConfig(4)))
+@pytest.mark.parametrize("flags", [[], ["--paper-gate"]])
+def test_train_then_add_from_the_command_line(flags, waves, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(fitting, "TrainingConfig", partial(TrainingConfig, 4))
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "holding_policy.py").write_text(POLICY)
     data, out = save(tmp_path / "data", [*waves[:8], waves[0]]), str(tmp_path / "model")
     (tmp_path / "data" / "episode_9.hdf5").write_text("broken")
     options = ["--robot", "aloha", "--instruction", "wave", "--policy", "python:holding_policy:Hold"]
-    assert main(["train", data, "--out", out, *options]) == 0
-    printed = capsys.readouterr().out
+    assert main(["train", data, "--out", out, *options, *flags]) == 0
+    printed, errors = capsys.readouterr()
+    assert "%|" not in printed + errors
     assert all(
         part in printed for part in ("episode_9", "episode_8.hdf5: the same motion", "as proposed", "likely to help")
     )
     trained = read_model(out)[1]
+    assert bool(trained.part("published")) == bool(flags)
 
     more = save(tmp_path / "more", waves[7:])
     for _ in range(2):
@@ -59,6 +62,11 @@ def test_train_then_add_from_the_command_line(waves, tmp_path, monkeypatch, caps
         assert len(read_manifest(out).demonstrations) == 12
     assert Corrector.load(out).instructions == ("wave", "bow")
     np.testing.assert_equal(read_model(out)[1].weights, trained.weights)
+
+
+def test_the_papers_gate_changes_nothing_else(robot, waves):
+    plain, full = (train(robot, waves, config=TrainingConfig(4, paper_gate=wanted))[0] for wanted in (False, True))
+    np.testing.assert_equal(plain.weights, {k: v for k, v in full.weights.items() if not k.startswith("published.")})
 
 
 def test_a_bad_destination_is_refused_before_the_data_is_read(tmp_path, capsys):
@@ -90,7 +98,8 @@ def test_the_gate_is_made_cautious_unless_it_helps_the_policy(robot, waves, froz
         robot, waves, Proposals(numbers, frames, chunks, np.zeros(len(frames), bool)), config=TrainingConfig(30)
     )
     assert advice in str(report) and (model.part("harmonizer")["caution"] > 0) != frozen
-    corrector, chunk = Corrector(Components(model)), chunks[numbers == 0][6]
+    # The bound on authority would leave a frozen chunk alone whatever the gate.
+    corrector, chunk = Corrector(Components(model), bounded=False), chunks[numbers == 0][6]
     corrector.reset("wave")
     for step in range(31):
         corrector.observe(waves[0].states[step], waves[0].actions[max(step - 1, 0)])

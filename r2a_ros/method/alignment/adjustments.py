@@ -11,16 +11,8 @@ from scipy.ndimage import map_coordinates
 from scipy.optimize import least_squares
 
 from r2a_ros.arrays import Floats, Image, Indices
-from r2a_ros.method.alignment.reference_view import ALIKE, PATCH, ReferenceView, soften, thumbnail
-
-BLURS = (4.0, 2.0, 1.0)
-"""A warp is fitted from coarse to fine."""
-STIFFNESS = np.array([0, 0, 0, 0, 1, 1, 2, 2])
-"""Shift, zoom and turn are free. Stretch and perspective must earn their place, since few edges pin them down."""
-FEWEST_EDGES = 50
-GAINS = (0.25, 8.0)
-KEPT = 0.5
-"""An edge is hidden if clipping leaves less than this share of its contrast."""
+from r2a_ros.method.alignment.reference_view import ReferenceView, smooth, thumbnail
+from r2a_ros.method.alignment.tuning import ALIGNMENT
 
 
 @dataclass(frozen=True)
@@ -42,34 +34,43 @@ class Warp:
 
 
 def fit_warp(view: ReferenceView, small: Image) -> Warp | None:
-    """The warp that lays a thumbnail's edges on the view's, above all near the work; None if it has too few."""
+    """The warp that lays a thumbnail's edges on the view's, or None if the view has too few.
+
+    This is direct image registration, by Levenberg-Marquardt from coarse to fine. An edge's weight falls with the cube
+    of its distance from the workspace, since one homography cannot fit every depth.
+    """
     if view.steady.all():
         return None
-    work = np.mean(np.nonzero(~view.steady), 1)
-    values = np.zeros(len(STIFFNESS))
-    for blur in BLURS:
+    workspace = np.mean(np.nonzero(~view.steady), 1)
+    parameters = np.zeros(len(ALIGNMENT.warp_stiffness))
+    for blur in ALIGNMENT.blur_sigmas:
         # In single precision, the solver's tiny trial steps would be lost to rounding.
-        wanted, live = (soften(image, blur).mean(2, dtype=np.float64) for image in (view.median, small))
-        rows, columns = np.nonzero(view.steady & (np.hypot(*np.gradient(wanted)) > 2 / blur))
-        if len(rows) < FEWEST_EDGES:
+        reference, live = (smooth(image, blur).mean(2, dtype=np.float64) for image in (view.median, small))
+        rows, columns = np.nonzero(view.steady & (np.hypot(*np.gradient(reference)) > 2 / blur))
+        if len(rows) < ALIGNMENT.min_edge_pixels:
             return None
-        distances = np.hypot(rows - work[0], columns - work[1])
+        distances = np.hypot(rows - workspace[0], columns - workspace[1])
         weights = np.maximum(distances / max(np.quantile(distances, 0.2), 1), 1) ** -3
         edges = np.stack([columns, rows, np.ones_like(rows)])
-        given = live, edges, wanted[rows, columns], np.sqrt(weights / weights.sum())
-        values = least_squares(_misfit, values, method="lm", max_nfev=120, ftol=1e-3, args=given).x
-    return _warp(values)
+        arguments = live, edges, reference[rows, columns], np.sqrt(weights / weights.sum())
+        parameters = least_squares(_warp_residuals, parameters, method="lm", max_nfev=120, ftol=1e-3, args=arguments).x
+    return _warp(parameters)
 
 
-def _warp(values: Floats) -> Warp:
-    x, y, zoom, turn, stretch, shear, *tilt = values
-    return Warp(np.array([[1 + zoom + stretch, shear - turn, x], [shear + turn, 1 + zoom - stretch, y], [*tilt, 1]]))
+def _warp(parameters: Floats) -> Warp:
+    x, y, zoom, rotation, stretch, shear, *tilt = parameters
+    return Warp(
+        np.array([[1 + zoom + stretch, shear - rotation, x], [shear + rotation, 1 + zoom - stretch, y], [*tilt, 1]])
+    )
 
 
-def _misfit(values: Floats, live: Floats, edges: Indices, wanted: Floats, weights: Floats) -> Floats:
-    moved = _warp(values).in_pixels(live.shape[::-1]) @ edges
-    gaps = (map_coordinates(live, moved[1::-1] / moved[2], order=1, mode="nearest") - wanted) / (ALIKE / 2)
-    return np.append(np.sign(gaps) * np.sqrt(np.log1p(gaps**2)) * weights, STIFFNESS * values)
+def _warp_residuals(parameters: Floats, live: Floats, edges: Indices, reference: Floats, weights: Floats) -> Floats:
+    """Residuals (N + 8,) whose squares are the Cauchy loss at homogeneous pixels `edges` (3, N), and the penalty."""
+    moved = _warp(parameters).in_pixels(live.shape[::-1]) @ edges
+    sampled = map_coordinates(live, moved[1::-1] / moved[2], order=1, mode="nearest")
+    errors = (sampled - reference) / (ALIGNMENT.colour_tolerance / 2)
+    robust = np.sign(errors) * np.sqrt(np.log1p(errors**2))
+    return np.append(robust * weights, np.multiply(ALIGNMENT.warp_stiffness, parameters))
 
 
 @dataclass(frozen=True)
@@ -87,21 +88,27 @@ class Relight:
     def hides(self, image: Image, relit: Image) -> bool:
         """Whether relighting `image` to `relit` has clipped away an edge, as of a pale object in a patch of sun."""
         # A gain below 1 dims every edge alike, which hides none.
-        due = (_contrast(image) * np.minimum(self.gain, 1)).max(-1)
-        return bool(np.count_nonzero((due > ALIKE) & (_contrast(relit).max(-1) < KEPT * due)) > PATCH)
+        expected = (_contrast(image) * np.minimum(self.gain, 1)).max(-1)
+        return bool(
+            np.count_nonzero(
+                (expected > ALIGNMENT.colour_tolerance)
+                & (_contrast(relit).max(-1) < ALIGNMENT.min_contrast_share * expected)
+            )
+            > ALIGNMENT.speck_pixels
+        )
 
 
 def _contrast(image: Image) -> Floats:
-    """The morphological gradient of the image's thumbnail, for each channel. Softening keeps grain out of it."""
-    return cv2.morphologyEx(soften(thumbnail(image)), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    """The morphological gradient of the image's thumbnail, for each channel. Smoothing keeps grain out of it."""
+    return cv2.morphologyEx(smooth(thumbnail(image)), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
 
 
-def fit_relight(view: ReferenceView, small: Image, where: np.ndarray, haze: bool = False) -> Relight:
-    """Matches the mean colour of the pixels `where`, and with `haze` their contrast too."""
-    wanted, live = (soften(image, 2.0)[where] for image in (view.median, small))
+def fit_relight(view: ReferenceView, small: Image, mask: np.ndarray, haze: bool = False) -> Relight:
+    """Matches the mean colour of the pixels in `mask` (h, w), and with `haze` their standard deviation too."""
+    reference, live = (smooth(image, 2.0)[mask] for image in (view.median, small))
     statistic = np.std if haze else np.mean
-    gain = np.clip((statistic(wanted, 0) + 0.1) / (statistic(live, 0) + 0.1), *GAINS)
-    return Relight(gain, haze * (wanted.mean(0) - gain * live.mean(0)))
+    gain = np.clip((statistic(reference, 0) + 0.1) / (statistic(live, 0) + 0.1), *ALIGNMENT.gain_range)
+    return Relight(gain, haze * (reference.mean(0) - gain * live.mean(0)))
 
 
 Adjustment = Warp | Relight

@@ -6,16 +6,8 @@ import numpy as np
 
 from r2a_ros.arrays import Image
 from r2a_ros.method.alignment.adjustments import Adjustment, Relight, Warp, fit_relight, fit_warp
-from r2a_ros.method.alignment.reference_view import ALIKE, ReferenceView, thumbnail
-
-UNUSUAL = 1.25
-"""An image is left alone unless it is this many times as unlike its view as a demonstration may be."""
-EXPLAINED = 0.5
-"""It is also left alone unless adjusting takes away this share of the excess. It may show another scene."""
-WORTHWHILE = 0.9
-"""A relight must leave no more than this share of the residual."""
-WARP_FITS = 0.7
-"""A warp must leave no more than this share of the gaps, on the arms and on the fixtures."""
+from r2a_ros.method.alignment.reference_view import ReferenceView, thumbnail
+from r2a_ros.method.alignment.tuning import ALIGNMENT
 
 
 class CameraAligner:
@@ -29,7 +21,7 @@ class CameraAligner:
         self._fitted: Sequence[Adjustment] = ()
         self._view = view
         self._shape: tuple[int, ...] = ()
-        self._gap = 0.0
+        self._fitted_error = 0.0
 
     def align(self, image: Image) -> Image:
         """The adjusted image. Adjustments are fitted to the first, and the light again when it changes.
@@ -40,10 +32,11 @@ class CameraAligner:
         if abs(image.shape[0] / image.shape[1] * width - height) > 1:  # Cropped or padded, so not comparable.
             return image
         warped, aligned = self._adjust(image)
-        if image.shape != self._shape or self._measure(aligned) >= self._gap + ALIKE / 2:
+        refit_error = self._fitted_error + ALIGNMENT.colour_tolerance / 2
+        if image.shape != self._shape or self._median_error(aligned) >= refit_error:
             self._fitted = self._fit(image)
             warped, aligned = self._adjust(image)
-            self._shape, self._gap = image.shape, self._measure(aligned)
+            self._shape, self._fitted_error = image.shape, self._median_error(aligned)
         hidden = any(isinstance(each, Relight) and each.hides(warped, aligned) for each in self._fitted)
         self.adjustments = self._warps if hidden else self._fitted
         return warped if hidden else aligned
@@ -57,28 +50,32 @@ class CameraAligner:
         warped = _apply(self._warps, image)
         return warped, _apply([each for each in self._fitted if isinstance(each, Relight)], warped)
 
-    def _measure(self, image: Image) -> float:
-        return float(np.median(self._view.gaps(thumbnail(image, self._view.size))[self._view.lasting]))
+    def _median_error(self, image: Image) -> float:
+        return float(np.median(self._view.pixel_errors(thumbnail(image, self._view.size))[self._view.lasting]))
 
     def _residual(self, adjustments: Sequence[Adjustment], image: Image) -> float:
         return self._view.residual(thumbnail(_apply(adjustments, image), self._view.size))
 
     def _fit(self, image: Image) -> Sequence[Adjustment]:
         usual, before = float(self._view.usual), self._residual([], image)
-        if before <= UNUSUAL * usual:
+        if before <= ALIGNMENT.trigger_ratio * usual:
             return ()
-        chosen = self._recolour(self._warps, image)
+        chosen = self._with_best_relight(self._warps, image)
         unexplained = not self._shape and self._residual(chosen, image) > usual
         if unexplained and (warp := self._find_warp(_apply(chosen, image))):
-            chosen = self._recolour([warp], image)
-        return chosen if before - self._residual(chosen, image) >= EXPLAINED * (before - usual) else ()
+            chosen = self._with_best_relight([warp], image)
+        explained = before - self._residual(chosen, image)
+        return chosen if explained >= ALIGNMENT.min_explained_share * (before - usual) else ()
 
-    def _recolour(self, warps: Sequence[Adjustment], image: Image) -> Sequence[Adjustment]:
+    def _with_best_relight(self, warps: Sequence[Adjustment], image: Image) -> Sequence[Adjustment]:
         image = _apply(warps, image)
-        best = min(self._colourings(image), key=lambda each: self._residual(each, image) / WORTHWHILE ** len(each))
+        best = min(
+            self._relight_options(image),
+            key=lambda each: self._residual(each, image) / ALIGNMENT.relight_ratio ** len(each),
+        )
         return [*warps, *best]
 
-    def _colourings(self, image: Image) -> Iterator[list[Adjustment]]:
+    def _relight_options(self, image: Image) -> Iterator[list[Adjustment]]:
         view, small = self._view, thumbnail(image, self._view.size)
         yield []
         for haze in (False, True):
@@ -93,8 +90,10 @@ class CameraAligner:
         view, small = self._view, thumbnail(image, self._view.size)
         if not (view.fixtures.any() and view.parked.any() and (warp := fit_warp(view, small))):
             return None
-        before, after = view.gaps(small), view.gaps(warp(small))
-        fits = all(after[where].mean() < WARP_FITS * before[where].mean() for where in (view.fixtures, view.parked))
+        before, after = view.pixel_errors(small), view.pixel_errors(warp(small))
+        fits = all(
+            after[mask].mean() < ALIGNMENT.warp_ratio * before[mask].mean() for mask in (view.fixtures, view.parked)
+        )
         return warp if fits else None
 
 

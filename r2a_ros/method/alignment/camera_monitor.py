@@ -8,33 +8,24 @@ import numpy as np
 
 from r2a_ros.arrays import Floats, Image
 from r2a_ros.errors import BlindCameraError
+from r2a_ros.method.alignment.tuning import ALIGNMENT
 from r2a_ros.robot.description import Robot
-
-BLACK = 12
-"""In grey levels of 255. A covered sensor stays below this once its noise is averaged out."""
-FLAT = 2
-"""No sensor's pixels all lie within this many levels, even on a plain surface."""
-FEATURELESS = 0.05
-"""A fixed camera is blank below this share of the contrast that it had in the demonstrations."""
-MOVED_RAD = 0.1
-"""A camera that sends the very same picture for poses this far apart is not filming."""
-REMEMBERED = 256
-MATCHES, CLEARLY = 0.7, 0.3
-"""The correlation at which an image shows a reference view, and the lead over its own that makes a swap."""
-SMALL = (32, 24)
 
 
 def _shrink(image: Image) -> Floats:
-    stride = max(image.shape[1] // (4 * SMALL[0]), 1)
-    return cv2.resize(image[::stride, ::stride].astype(np.float32), SMALL, interpolation=cv2.INTER_AREA)
+    stride = max(image.shape[1] // (4 * ALIGNMENT.monitor_size[0]), 1)
+    return cv2.resize(
+        image[::stride, ::stride].astype(np.float32), ALIGNMENT.monitor_size, interpolation=cv2.INTER_AREA
+    )
 
 
-def _pattern(small: Floats) -> Floats:
+def _centred(small: Floats) -> Floats:
     """Each channel less its mean, as one vector."""
     return (small - small.mean((0, 1))).ravel()
 
 
 def _correlation(first: Floats, second: Floats) -> float:
+    """The normalized cross-correlation, from -1 to 1, of two centred images."""
     return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
 
 
@@ -44,20 +35,25 @@ def blind_cameras(images: Mapping[str, Image], references: Mapping[str, Image]) 
     `references` are what the fixed cameras showed in the demonstrations, at any size; there may be none.
     """
     small = {name: _shrink(image) for name, image in images.items()}
-    seen = {name: _pattern(image) for name, image in small.items()}
-    usual = {name: _pattern(_shrink(references[name])) for name in images if name in references}
+    seen = {name: _centred(image) for name, image in small.items()}
+    expected = {name: _centred(_shrink(references[name])) for name in images if name in references}
     for name, image in images.items():
         sample = image[::8, ::8].reshape(-1, 3)
-        if small[name].max() < BLACK:
+        if small[name].max() < ALIGNMENT.black_level:
             yield f"{name} is black. Check its lens cap, exposure and the lights."
-        elif np.abs(sample - sample[0].astype(np.int16)).max() <= FLAT or (
-            name in usual and np.linalg.norm(seen[name]) < FEATURELESS * np.linalg.norm(usual[name])
+        elif np.abs(sample - sample[0].astype(np.int16)).max() <= ALIGNMENT.flat_range or (
+            name in expected
+            and np.linalg.norm(seen[name]) < ALIGNMENT.blank_contrast_share * np.linalg.norm(expected[name])
         ):
             yield f"{name} is blank. Check its driver, and that nothing covers it."
-        for other in usual.keys() - {name}:
-            match = _correlation(seen[name], usual[other])
-            own = _correlation(seen[name], usual[name]) if name in usual else -1.0
-            if match > max(MATCHES, own + CLEARLY, _correlation(seen[other], usual[other]) + CLEARLY):
+        for other in expected.keys() - {name}:
+            match = _correlation(seen[name], expected[other])
+            own = _correlation(seen[name], expected[name]) if name in expected else -1.0
+            if match > max(
+                ALIGNMENT.match_correlation,
+                own + ALIGNMENT.swap_margin,
+                _correlation(seen[other], expected[other]) + ALIGNMENT.swap_margin,
+            ):
                 yield f"{name} shows what {other} did in the demonstrations. Swap their cables, or their topics."
 
 
@@ -84,7 +80,9 @@ class CameraMonitor:
         arms = [arm for arm in self._robot.arms if arm.name in camera.split("_")] or self._robot.arms
         joints = state[self._robot.state_index(name for arm in arms for name in arm.joints)]
         key = camera, zlib.crc32(np.ascontiguousarray(image[::2]).data)
-        since_s, pose = self._first_seen.setdefault(key, (time_s, joints))
-        if len(self._first_seen) > REMEMBERED:
+        since_s, first_joints = self._first_seen.setdefault(key, (time_s, joints))
+        if len(self._first_seen) > ALIGNMENT.remembered_images:
             del self._first_seen[next(iter(self._first_seen))]
-        return bool(time_s - since_s > self._timeout_s - 1e-3 and np.abs(joints - pose).max() > MOVED_RAD)
+        return bool(
+            time_s - since_s > self._timeout_s - 1e-3 and np.abs(joints - first_joints).max() > ALIGNMENT.moved_rad
+        )

@@ -8,91 +8,35 @@ import numpy as np
 
 from r2a_ros.arrays import Floats
 from r2a_ros.datasets.demonstration import Demonstration
-from r2a_ros.robot.description import Arm, Robot
-from r2a_ros.robot.kinematics import Chain, model_of
-
-CLOSING = 0.5
-"""A gripper commanded below this opening, on the scale from 0 closed to 1 open, is grasping."""
-SEPARATION = 0.2
-"""How much wider than its command a gripper must stay, in every closing but a fumble, for a miss to be told."""
-STEEP = 0.7
-"""A grasp is from above if the hand is this much higher one width before it, and one width after."""
-MEETING = 3.0
-"""Hands within this many widths of each other can pass something."""
-FEWEST_GRASPS = 5
-IN_PLACE = 1.0
-"""A hand that stays within this many widths of where it closed has carried nothing anywhere."""
-RAISED = (2.0, 2.0, 3.0)
-"""Nor has one that stays within this many in x, y and z, if it opens in the air, as on finding itself empty."""
-IN_THE_AIR = 0.5
-"""A hand is in the air from this many widths above where it closed."""
-SAME_OBJECT = 3.0
-"""A closing within this many widths of an abandoned one is another attempt at the same object."""
-ROUTINE = 1 / 3
-"""What looks like a fumble is a step of the task if more than this share of the demonstrations have one."""
-NEWTON_STEPS = 4
-
-
-class Hand:
-    """One arm's action columns, and its geometry. Lengths are in *widths*: how far its fingers open."""
-
-    def __init__(self, robot: Robot, arm: Arm) -> None:
-        self._chain, self._model = Chain(arm), model_of(arm)
-        self.columns = robot.action_index(arm.joints + arm.grippers)
-        self.measured = robot.state_index(arm.joints + arm.grippers)
-        self._openings = np.array([link.opening for link in self._model.links if link.opening])
-        self._width = np.linalg.norm(self._openings, axis=1).sum()
-
-    def places(self, poses: Floats) -> Floats:
-        """The tool's positions (N, 3), for poses (N, J + 1) of the joints and the gripper."""
-        return self._frames(poses)[..., 3]
-
-    def heading(self, pose: Floats) -> float:
-        """The angle about the vertical of the line along which the fingers close."""
-        x, y, _ = self._frames(pose[None])[0, :, :3] @ self._openings[0]
-        return float(np.arctan2(y, x))
-
-    def shifted(self, poses: Floats, offset: Floats) -> Floats | None:
-        """The poses with the tool moved by `offset` (3,) and turned as before, or None if out of reach."""
-        wanted, poses = self._frames(poses), poses.copy()
-        wanted[..., 3] += offset
-        nudges = 1e-5 * np.eye(len(self.columns))[:-1]
-        for _ in range(NEWTON_STEPS):
-            frames = self._frames(poses)
-            slopes = np.stack([(self._frames(poses + nudge) - frames).reshape(-1, 12) / 1e-5 for nudge in nudges], 2)
-            poses[:, :-1] += (np.linalg.pinv(slopes) @ (wanted - frames).reshape(-1, 12, 1))[..., 0]
-        lower, upper = np.array([(joint.lower, joint.upper) for joint in self._model.joints]).T
-        inside = ((lower <= poses[:, :-1]) & (poses[:, :-1] <= upper)).all()
-        return poses if inside and np.abs(self._frames(poses) - wanted).max() < 0.01 else None
-
-    def _frames(self, poses: Floats) -> Floats:
-        frames = self._chain.frames(poses[:, :-1])[:, -1, :3]
-        frames[..., 3] = frames @ (*self._model.tool, 1.0) / self._width
-        return frames
+from r2a_ros.method.recovery.hand import Hand
+from r2a_ros.method.recovery.tuning import RECOVERY
+from r2a_ros.method.tuning import GRIPPERS
+from r2a_ros.robot.description import Robot
+from r2a_ros.robot.kinematics import model_of
 
 
 @dataclass(frozen=True)
-class Grasps:
-    """One hand's grasps of one kind: from above, or out of the hand `giver`.
+class DemonstratedGrasps:
+    """One hand's grasps of one kind: from above, or out of the hand `giver`. Lengths are in widths.
 
-    Each has a motion (T, J + 1), from a width before it until a width after it or until the giver lets go, and
-    the place where it closes. `squeeze` is the usual command while holding, and `held` the narrowest that the
-    fingers then read. `rise` is the most that the tool stood above its command on closing, `most` the most such
-    grasps in one demonstration, and `speeds` (J + 1,) the usual top speeds, for each step.
+    Each has a motion (T, J + 1), from a width before it until a width after it or until the giver lets go. `positions`
+    (N, 3) are the tool's as it closes. `squeeze` is the usual command while holding, and `narrowest_hold` the least
+    that the fingers then read. `rise` is the most that the tool stood above its command on closing, `max_count` the
+    most such grasps in one demonstration, and `top_speeds` (J + 1,) are per step.
     """
 
     hand: Hand
     giver: Hand | None
     motions: Sequence[Floats]
-    places: Floats
+    positions: Floats
     squeeze: float
-    held: float
+    narrowest_hold: float
     rise: float
-    most: int
-    speeds: Floats
+    max_count: int
+    top_speeds: Floats
 
 
-def find_grasps(robot: Robot, demonstrations: Sequence[Demonstration]) -> list[Grasps]:
+def find_grasps(robot: Robot, demonstrations: Sequence[Demonstration]) -> list[DemonstratedGrasps]:
     """The grasps of each arm whose fingers clearly tell held from empty in these demonstrations, fumbles aside."""
     hands = [
         Hand(robot, arm)
@@ -100,7 +44,7 @@ def find_grasps(robot: Robot, demonstrations: Sequence[Demonstration]) -> list[G
         if robot.has_geometry and len(arm.grippers) == 1 and any(link.opening for link in model_of(arm).links)
     ]
     kinds = [(hand, giver) for hand in hands for giver in (None, *hands) if giver is not hand]
-    return [grasps for kind in kinds if (grasps := _study(*kind, demonstrations))]
+    return [grasps for kind in kinds if (grasps := _grasps_of_kind(*kind, demonstrations))]
 
 
 @dataclass(frozen=True)
@@ -119,18 +63,20 @@ class _Attempt:
     stopped: bool
 
 
-class _Track:
+class _HandTrajectory:
     """One hand in one demonstration: its `actions`, the tool's `path`, and its `attempts` in order."""
 
     def __init__(self, hand: Hand, demo: Demonstration) -> None:
         self._demo = demo
-        self.actions, self.states = demo.actions[:, hand.columns].astype(float), demo.states[:, hand.measured]
-        self.path = hand.places(self.actions)
+        self.actions = demo.actions[:, hand.action_columns].astype(float)
+        self.states = demo.states[:, hand.state_columns]
+        self.path = hand.tool_positions(self.actions)
         self.attempts: list[_Attempt] = []
-        edges = np.flatnonzero(np.diff(self.actions[:, -1] < CLOSING, prepend=False, append=False)).reshape(-1, 2)
+        is_closed = self.actions[:, -1] < GRIPPERS.closed_below
+        edges = np.flatnonzero(np.diff(is_closed, prepend=False, append=False)).reshape(-1, 2)
         for opened, (closes, opens) in zip([0, *edges[:-1, 1]], edges, strict=False):
             commands, reading = self.actions[closes:opens, -1], float(self.states[closes:opens, -1].min())
-            stopped = bool(reading - commands.min() >= SEPARATION)
+            stopped = bool(reading - commands.min() >= GRIPPERS.hold_margin)
             self.attempts.append(_Attempt(opened, closes, opens, float(np.median(commands)), reading, stopped))
 
     def fumbles(self) -> set[_Attempt]:
@@ -138,65 +84,73 @@ class _Track:
         found: set[_Attempt] = set()
         for attempt, following in reversed(list(itertools.pairwise(self.attempts))):
             offsets = self.path[attempt.closes : attempt.opens + 1] - self.path[attempt.closes]
-            ranges = RAISED if offsets[-1, 2] > IN_THE_AIR else IN_PLACE
-            repeated = np.linalg.norm(self.path[following.closes] - self.path[attempt.closes]) < SAME_OBJECT
+            airborne = offsets[-1, 2] > RECOVERY.airborne_height
+            ranges = RECOVERY.raised_fumble_range if airborne else RECOVERY.fumble_range
+            distance = np.linalg.norm(self.path[following.closes] - self.path[attempt.closes])
+            repeated = distance < RECOVERY.same_object_distance
             if (np.abs(offsets) < ranges).all() and repeated and (following.stopped or following in found):
                 found.add(attempt)
         return found
 
     def approach(self, attempt: _Attempt, giver: Hand | None) -> int | None:
         """The last step a width before the closing, or None unless the hand comes from above or to the giver."""
-        place = self.path[attempt.closes]
-        away = np.flatnonzero(np.linalg.norm(self.path[attempt.opened : attempt.closes] - place, axis=1) > 1)
+        position = self.path[attempt.closes]
+        away = np.flatnonzero(np.linalg.norm(self.path[attempt.opened : attempt.closes] - position, axis=1) > 1)
         if not len(away):
             return None
         step = int(attempt.opened + away[-1])
-        return step if giver or self.path[step, 2] > place[2] + STEEP else None
+        return step if giver or self.path[step, 2] > position[2] + RECOVERY.min_steepness else None
 
     def departure(self, attempt: _Attempt, giver: Hand | None) -> int | None:
         """The step at which the hand has lifted its object by a width, or the giver lets go of it. Otherwise None."""
-        place, closed = self.path[attempt.closes], slice(attempt.closes, attempt.opens)
+        position, closed = self.path[attempt.closes], slice(attempt.closes, attempt.opens)
         if giver:
-            given = self._demo.actions[closed, giver.columns]
-            after = attempt.closes + np.flatnonzero(given[:, -1] >= CLOSING)
-            fits = given[0, -1] < CLOSING and np.linalg.norm(giver.places(given[:1]) - place) < MEETING
+            given = self._demo.actions[closed, giver.action_columns]
+            after = attempt.closes + np.flatnonzero(given[:, -1] >= GRIPPERS.closed_below)
+            distance = np.linalg.norm(giver.tool_positions(given[:1]) - position)
+            fits = given[0, -1] < GRIPPERS.closed_below and distance < RECOVERY.handover_distance
         else:
-            after = attempt.closes + np.flatnonzero(np.linalg.norm(self.path[closed] - place, axis=1) > 1)
-            fits = (self.path[after[:1], 2] > place[2] + STEEP).all()
+            after = attempt.closes + np.flatnonzero(np.linalg.norm(self.path[closed] - position, axis=1) > 1)
+            fits = (self.path[after[:1], 2] > position[2] + RECOVERY.min_steepness).all()
         return int(after[0]) if len(after) and fits else None
 
 
-def _study(hand: Hand, giver: Hand | None, demonstrations: Sequence[Demonstration]) -> Grasps | None:
-    tracks = [_Track(hand, demo) for demo in demonstrations]
-    fumbles = [track.fumbles() for track in tracks]
-    if sum(map(bool, fumbles)) > ROUTINE * len(tracks):
-        fumbles = [set() for _ in tracks]
-    motions, places, rises, owners, holds = [], [], [], [], []
-    for number, (track, fumbled) in enumerate(zip(tracks, fumbles, strict=True)):
+def _grasps_of_kind(
+    hand: Hand, giver: Hand | None, demonstrations: Sequence[Demonstration]
+) -> DemonstratedGrasps | None:
+    trajectories = [_HandTrajectory(hand, demo) for demo in demonstrations]
+    fumbles = [trajectory.fumbles() for trajectory in trajectories]
+    if sum(map(bool, fumbles)) > RECOVERY.routine_share * len(trajectories):
+        fumbles = [set() for _ in trajectories]
+    motions, positions, rises, owners, holds = [], [], [], [], []
+    for number, (trajectory, fumbled) in enumerate(zip(trajectories, fumbles, strict=True)):
         approached = False
-        for attempt in track.attempts:
+        for attempt in trajectory.attempts:
             # Only an empty fumble is left out, so a hand that ever pushes or carries something thin is not judged.
             if attempt.stopped or attempt not in fumbled:
                 holds.append((attempt.command, attempt.reading))
-            start = track.approach(attempt, giver)
+            start = trajectory.approach(attempt, giver)
             approached |= start is not None
             if attempt in fumbled:
                 continue
-            if approached and (end := track.departure(attempt, giver)) is not None:
+            if approached and (end := trajectory.departure(attempt, giver)) is not None:
                 owners.append(number)
                 # A grasp that follows straight on a fumble counts, but has no approach of its own to repeat.
                 if start is not None:
-                    motions.append(track.actions[start : end + 1])
-                    places.append(track.path[attempt.closes])
-                    rises.append(hand.places(track.states[attempt.closes, None])[0, 2] - places[-1][2])
+                    motions.append(trajectory.actions[start : end + 1])
+                    positions.append(trajectory.path[attempt.closes])
+                    rises.append(hand.tool_positions(trajectory.states[attempt.closes, None])[0, 2] - positions[-1][2])
             approached = False
-    if len(owners) < FEWEST_GRASPS or not motions:
+    if len(owners) < RECOVERY.min_grasps or not motions:
         return None
-    squeeze, held = float(np.median(holds, axis=0)[0]), float(np.min(holds, axis=0)[1])
-    if held - squeeze < SEPARATION:
+    squeeze, narrowest_hold = float(np.median(holds, axis=0)[0]), float(np.min(holds, axis=0)[1])
+    if narrowest_hold - squeeze < GRIPPERS.hold_margin:
         return None
-    tops = np.array([np.abs(np.diff(track.actions, axis=0, prepend=track.actions[:1])).max(0) for track in tracks])
-    speeds = np.full(len(hand.columns), np.median(tops[:, :-1].max(1)))
-    speeds[-1] = np.median(tops[:, -1])
-    most = int(np.bincount(owners).max())
-    return Grasps(hand, giver, motions, np.array(places), squeeze, held, max(rises), most, speeds)
+    velocities = (np.diff(each.actions, axis=0, prepend=each.actions[:1]) for each in trajectories)
+    peak_speeds = np.array([np.abs(velocity).max(0) for velocity in velocities])
+    top_speeds = np.full(len(hand.action_columns), np.median(peak_speeds[:, :-1].max(1)))
+    top_speeds[-1] = np.median(peak_speeds[:, -1])
+    max_count = int(np.bincount(owners).max())
+    return DemonstratedGrasps(
+        hand, giver, motions, np.array(positions), squeeze, narrowest_hold, max(rises), max_count, top_speeds
+    )

@@ -8,26 +8,23 @@ from scipy.spatial import KDTree
 from r2a_ros.arrays import Floats, Indices
 from r2a_ros.datasets.demonstration import Demonstration
 from r2a_ros.method.normalizer import Normalizer
+from r2a_ros.method.retrieval.shapes import RELATIONS, SPANS
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
 
-NODE_S = 0.1
-LOOK_BACK_S = 0.3
-"""A search key holds the pose this long ago too, which tells the way out from the way back."""
-KEY_SIZE = 10
-SPANS = (1, 2, 4, 8, 16, -1, -2, -4, -8, -16)
-SAME_TASK, OTHER_TASK = 8, 4
-RELATION = np.array([*range(len(SPANS)), *[len(SPANS)] * SAME_TASK, *[len(SPANS) + 1] * OTHER_TASK])
+RELATION = np.repeat(
+    np.arange(RELATIONS), [1] * len(SPANS) + [RETRIEVAL.same_task_neighbours, RETRIEVAL.other_task_neighbours]
+)
 """The relation that each column of the neighbour table stands for."""
-SLACK = 1.0
-"""To save time, tree searches may return neighbours up to 1 + SLACK times as far as the true ones."""
-_APART = 1e3
+_BARRIER = 1e3
+"""A coordinate offset that no search crosses, to keep tasks and gripper states apart."""
 
 
 class MotionGraph:
     """Nodes are shared by the arms, so that a node is one moment of one demonstration; edges are per arm.
 
-    `states` and `actions` hold the poses of all frames end to end, and `node_at` their nodes. `frame`,
-    `demonstration`, `task` and `progress` are per node. `neighbours` is (nodes, arms, len(RELATION)),
-    with -1 for no edge.
+    `states` and `actions` hold the normalized positions (frames, A, C) of all frames end to end, and `node_at` their
+    nodes. `frame`, `demonstration`, `task` and `progress` are per node. `neighbours` is (nodes, A, len(RELATION)), with
+    -1 for no edge.
     """
 
     def __init__(self, demonstrations: Sequence[Demonstration], tasks: Indices, normalizer: Normalizer):
@@ -42,7 +39,7 @@ class MotionGraph:
         grip = self.actions[..., normalizer.joints :].mean(-1)
         low, high = grip.min(0), grip.max(0)
         gripping = (grip > (low + high) / 2) & (high - low > 0.1)
-        cut = (np.arange(len(owner)) - first[owner]) % max(1, self.steps(NODE_S)) == 0
+        cut = (np.arange(len(owner)) - first[owner]) % max(1, self.steps(RETRIEVAL.node_s)) == 0
         cut[1:] |= (gripping[1:] != gripping[:-1]).any(1)
         self.frame = np.flatnonzero(cut)
         self.node_at = np.cumsum(cut) - 1
@@ -51,7 +48,7 @@ class MotionGraph:
         self._first = first[self.demonstration]
         self._last = self._first + lengths[self.demonstration] - 1
         self.progress = self._measure_progress()
-        self.neighbours = self._link(tasks, gripping[self.frame])
+        self.neighbours = self._neighbour_table(tasks, gripping[self.frame])
         self._index_keys()
 
     def __len__(self) -> int:
@@ -64,48 +61,59 @@ class MotionGraph:
     def frames(self, nodes: Indices, offsets: Indices | int) -> Indices:
         """The frames (..., T) at `offsets` from nodes (...), held at the ends of their demonstrations."""
         nodes = nodes[..., None]
-        return np.minimum(np.maximum(self.frame[nodes] + offsets, self._first[nodes]), self._last[nodes])
+        frames = self.frame.take(nodes) + offsets
+        np.maximum(frames, self._first.take(nodes), out=frames)
+        return np.minimum(frames, self._last.take(nodes), out=frames)
 
     def advance(self, nodes: Indices, steps: int) -> Indices:
         """The nodes that lie `steps` frames further along the same demonstrations."""
-        return self.node_at[self.frames(nodes, steps)[..., 0]]
+        return self.node_at.take(self.frames(nodes, steps)[..., 0])
 
     def key(self, now: Floats, before: Floats) -> Floats:
-        """Search keys (N, KEY_SIZE) for commanded poses (N, ...) and those LOOK_BACK_S earlier."""
+        """Search keys (N, key size): the principal components of commands (N, A, C) now and a look-back earlier."""
         return np.concatenate([now, before], 1).reshape(len(now), -1) @ self._axes
 
     def nearest(self, keys: Floats, count: int, task: int | None = None) -> Indices:
         """The nodes (N, count) near each key, within one task if the graph has it. Nodes may repeat."""
         tree, members = self._trees.get(task, self._trees[None])
-        return members.take(tree.query(keys, count, eps=SLACK)[1], mode="clip")
+        return members.take(tree.query(keys, count, eps=RETRIEVAL.search_slack)[1], mode="clip")
 
     def _measure_progress(self) -> Floats:
         """Distance travelled as a share of the whole, so that pauses do not advance it."""
-        poses = self.actions[self.frame].reshape(len(self), -1)
-        travelled = np.cumsum(np.linalg.norm(np.diff(poses, axis=0, prepend=poses[:1]), axis=1), dtype=float)
+        positions = self.actions[self.frame].reshape(len(self), -1)
+        travelled = np.cumsum(np.linalg.norm(np.diff(positions, axis=0, prepend=positions[:1]), axis=1), dtype=float)
         start, end = travelled[self.node_at[self._first]], travelled[self.node_at[self._last]]
         return ((travelled - start) / np.maximum(end - start, 1e-9)).astype(np.float32)
 
-    def _link(self, tasks: Indices, gripping: np.ndarray) -> Indices:
-        along = np.arange(len(self), dtype=np.int32)[:, None] + np.array(SPANS, np.int32)
-        along[(along < self.node_at[self._first, None]) | (along > self.node_at[self._last, None])] = -1
-        place_in_task = np.empty_like(tasks)
-        place_in_task[np.argsort(tasks, kind="stable")] = np.arange(len(tasks))
+    def _neighbour_table(self, tasks: Indices, gripping: np.ndarray) -> Indices:
+        """The neighbours (nodes, A, len(RELATION)), given whether each arm grips at each node (nodes, A)."""
+        temporal = np.arange(len(self), dtype=np.int32)[:, None] + np.array(SPANS, np.int32)
+        temporal[(temporal < self.node_at[self._first, None]) | (temporal > self.node_at[self._last, None])] = -1
+        rank_in_task = np.empty_like(tasks)
+        rank_in_task[np.argsort(tasks, kind="stable")] = np.arange(len(tasks))
         tables = []
         for arm in range(self.normalizer.arms):
-            pose = np.column_stack([self.states[self.frame, arm, : self.normalizer.joints], gripping[:, arm] * _APART])
-            same = _across(np.column_stack([pose, self.task * _APART]), place_in_task[self.demonstration], SAME_TASK)
-            other = _across(np.column_stack([pose, self.progress * 10]), self.task, OTHER_TASK)
-            tables.append(np.hstack([along, same, other]))
+            joints = np.column_stack(
+                [self.states[self.frame, arm, : self.normalizer.joints], gripping[:, arm] * _BARRIER]
+            )
+            same_task = _nearest_in_other_half(
+                np.column_stack([joints, self.task * _BARRIER]),
+                rank_in_task[self.demonstration],
+                RETRIEVAL.same_task_neighbours,
+            )
+            other_task = _nearest_in_other_half(
+                np.column_stack([joints, self.progress * 10]), self.task, RETRIEVAL.other_task_neighbours
+            )
+            tables.append(np.hstack([temporal, same_task, other_task]))
         return np.stack(tables, 1)
 
     def _index_keys(self) -> None:
         """Trees over the keys' principal components: one for each task and, under None, one for all."""
         nodes = np.arange(len(self))
-        poses = self.actions[self.frames(nodes, np.array([-1, -1 - self.steps(LOOK_BACK_S)]))]
-        centred = (poses - poses.mean(0)).reshape(len(self), -1)
-        self._axes = np.linalg.eigh(centred.T @ centred)[1][:, -KEY_SIZE:]
-        keys = self.key(poses[:, 0], poses[:, 1])
+        positions = self.actions[self.frames(nodes, np.array([-1, -1 - self.steps(RETRIEVAL.look_back_s)]))]
+        centred = (positions - positions.mean(0)).reshape(len(self), -1)
+        self._axes = np.linalg.eigh(centred.T @ centred)[1][:, -RETRIEVAL.key_size :]
+        keys = self.key(positions[:, 0], positions[:, 1])
         groups = {None: nodes, **{task: nodes[self.task == task] for task in np.unique(self.task).tolist()}}
         self._trees = {task: (_tree(keys[members]), members) for task, members in groups.items()}
 
@@ -115,8 +123,8 @@ def _tree(points: Floats) -> KDTree:
     return KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
 
 
-def _across(points: Floats, group: Indices, count: int) -> Indices:
-    """Each point's nearest neighbours among the groups of the other parity, or -1 if they are _APART.
+def _nearest_in_other_half(points: Floats, group: Indices, count: int) -> Indices:
+    """Each point's nearest neighbours among the groups of the other parity, or -1 if they are _BARRIER.
 
     Searching the other half never finds a point's own group, however long that lingers in one place.
     """
@@ -126,7 +134,9 @@ def _across(points: Floats, group: Indices, count: int) -> Indices:
         trees = [_tree(points[half]) for half in halves]
         for side in (0, 1):
             # Asked in a tree's order, one search finds in the processor's cache what the last one left there.
-            ours = halves[side][trees[side].indices]
-            found = trees[1 - side].query(points[ours], count, SLACK, distance_upper_bound=_APART / 4)[1]
-            table[ours] = np.append(halves[1 - side], -1)[found]
+            queried = halves[side][trees[side].indices]
+            found = trees[1 - side].query(
+                points[queried], count, RETRIEVAL.search_slack, distance_upper_bound=_BARRIER / 4
+            )[1]
+            table[queried] = np.append(halves[1 - side], -1)[found]
     return table

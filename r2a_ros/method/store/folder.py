@@ -43,7 +43,7 @@ _LEVELS = 65535
 
 
 class Entry(Settings):
-    """One stored demonstration; `task` is its place in the manifest's instructions."""
+    """One stored demonstration; `task` is its index in the manifest's instructions."""
 
     name: str
     task: NonNegativeInt

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from r2a_ros import Corrector
 from r2a_ros.config import share_path
+from r2a_ros.messages import Match
 from r2a_ros.method.components import Components
-from r2a_ros.method.instructions import Match
 from r2a_ros.method.recovery.grasps import find_grasps
-from r2a_ros.method.recovery.retry import MAX_RETRIES, Recovery
+from r2a_ros.method.recovery.retry import Recovery
+from r2a_ros.method.recovery.tuning import RECOVERY
 from r2a_ros.method.store.folder import read_model
 from r2a_ros.robot.collision import CollisionModel
 from r2a_ros.robot.description import Box
@@ -39,7 +40,7 @@ def play(recovery, actions, fingers, steps=1200, proposed=None):
     """The commands of ideal arms whose policy plays `actions`, waiting while the recovery has taken over.
 
     `fingers(command)` gives the openings at which the left and right fingers stop. If `actions` are corrected
-    ones, `proposed(command)` gives the pose that the policy itself asked for.
+    ones, `proposed(command)` gives the action that the policy itself asked for.
     """
     actions = np.pad(actions, ((0, 0), (0, 2)), constant_values=0.1)
     command, commands, played = actions[0], [], 0
@@ -65,11 +66,13 @@ def closing_step(demo):
 def preceded(demo, hand, moves, reading=0.0, command=0.0, backs_off=False):
     """The demonstration with another closing before its grasp, after which the hand makes `moves`, in widths."""
     step = closing_step(demo)
-    top = step - int(np.argmax(hand.places(demo.actions[step::-1, hand.columns])[:, 2] > height(demo, hand) + 1.2))
-    pose = demo.actions[step, hand.columns].astype(float)
-    poses = np.vstack([hand.shifted(pose[None], np.array(move, float)) for move in [(0, 0, 0), *moves]])
-    extra = np.tile(demo.actions[step], (10 * len(poses) + 5, 1))
-    extra[:, hand.columns] = np.repeat(poses, [10] * len(moves) + [15], axis=0)
+    top = step - int(
+        np.argmax(hand.tool_positions(demo.actions[step::-1, hand.action_columns])[:, 2] > height(demo, hand) + 1.2)
+    )
+    joints = demo.actions[step, hand.action_columns].astype(float)
+    waypoints = np.vstack([hand.solve_ik(joints[None], np.array(move, float)) for move in [(0, 0, 0), *moves]])
+    extra = np.tile(demo.actions[step], (10 * len(waypoints) + 5, 1))
+    extra[:, hand.action_columns] = np.repeat(waypoints, [10] * len(moves) + [15], axis=0)
     extra[:, RIGHT] = np.where(np.arange(len(extra)) < len(extra) - 5, command, 1)
     felt = extra.copy()
     felt[:, RIGHT] = np.maximum(felt[:, RIGHT], reading)
@@ -82,12 +85,12 @@ def preceded(demo, hand, moves, reading=0.0, command=0.0, backs_off=False):
 
 
 def height(demo, hand):
-    return hand.places(demo.actions[closing_step(demo), None][:, hand.columns])[0, 2]
+    return hand.tool_positions(demo.actions[closing_step(demo), None][:, hand.action_columns])[0, 2]
 
 
 def test_each_kind_of_grasp_is_found_with_its_narrowest_hold(grasps):
     (pick,), (take, give) = grasps[BANANA], grasps[BATON]
-    assert pick.giver is None and len(pick.motions) == 100 and 0.35 < pick.held < 0.45
+    assert pick.giver is None and len(pick.motions) == 100 and 0.35 < pick.narrowest_hold < 0.45
     assert take.giver is give.hand and give.giver is None
 
 
@@ -124,9 +127,9 @@ def test_retries_are_bounded_near_slow_and_move_one_arm(shipped, shown, grasps, 
     recovery = Recovery(robot, 50, grasps[BANANA])
     commands = play(recovery, actions, lambda _: (0, 0))
     retries = commands[~commands[:, 14:].any(1), :14]
-    assert recovery.retries == MAX_RETRIES and np.array_equal(commands[-1, :14], actions[-1])
+    assert recovery.retries == RECOVERY.max_retries and np.array_equal(commands[-1, :14], actions[-1])
     assert not np.ptp(retries[:, :7], axis=0).any()
-    assert (np.abs(np.diff(retries[:, 7:], axis=0)) <= grasps[BANANA][0].speeds * 1.001).all()
+    assert (np.abs(np.diff(retries[:, 7:], axis=0)) <= grasps[BANANA][0].top_speeds * 1.001).all()
     offsets = tool_positions(robot, retries)[:, 1] - tool_positions(robot, actions[closes, None])[:, 1]
     assert 0.03 < np.linalg.norm(offsets[:, :2], axis=1).max() < 0.13 and offsets[:, 2].min() > -0.005
 
@@ -137,18 +140,18 @@ def test_a_retry_keeps_out_of_a_box(shipped, shown, grasps):
     x, y, _ = tool_positions(shipped.robot, actions[-1:])[0, 1]
     box = Box(name="vase", lower=(x + 0.05, y - 0.3, 0), upper=(x + 0.3, y + 0.3, 0.06))
     robot = shipped.robot.model_copy(update={"keep_out": (box,)})
-    gaps = []
+    clearances = []
     for known in (shipped.robot, robot):
         recovery = Recovery(known, 50, grasps[BANANA])
-        gaps.append(CollisionModel(robot).clearance(play(recovery, actions, lambda _: (0, 0))[:, :14]).min())
+        clearances.append(CollisionModel(robot).clearance(play(recovery, actions, lambda _: (0, 0))[:, :14]).min())
         assert recovery.retries
-    assert gaps[0] < 0 <= gaps[1]
+    assert clearances[0] < 0 <= clearances[1]
 
 
 def test_what_is_dropped_on_the_way_is_not_searched_for(shipped, shown, grasps):
     actions = shown[BANANA][0].actions
-    places = tool_positions(shipped.robot, actions)[:, 1]
-    release = places[np.flatnonzero(actions[:, RIGHT] < 0.5)[-1]]
+    positions = tool_positions(shipped.robot, actions)[:, 1]
+    release = positions[np.flatnonzero(actions[:, RIGHT] < 0.5)[-1]]
 
     def fingers(command):
         return 0, 0.45 * (np.linalg.norm(tool_positions(shipped.robot, command[None])[0, 1] - release) > 0.05)
@@ -159,7 +162,7 @@ def test_what_is_dropped_on_the_way_is_not_searched_for(shipped, shown, grasps):
 
 @pytest.mark.parametrize(("familiarity", "tasks", "retried"), [(1, 1, True), (0.7, 1, False), (1, 0.6, False)])
 def test_only_a_surely_known_task_is_retried(shipped, shown, monkeypatch, familiarity, tasks, retried):
-    match = Match(np.array([tasks, 1 - tasks, 0]), familiarity, False)
+    match = Match(np.array([tasks, 1 - tasks, 0]), familiarity)
     monkeypatch.setattr("r2a_ros.method.instructions.InstructionMatcher.match", lambda *_: match)
     corrector = Corrector(Components(shipped))
     corrector.reset("something")
@@ -179,11 +182,15 @@ def test_fumbles_change_nothing_that_is_expected_of_a_grasp(
         for _ in range(data.draw(st.integers(1, 3))):
             demos[index] = preceded(demos[index], clean.hand, [(0, 0, lift)], reading, command, backs_off)
     (found,) = find_grasps(shipped.robot, demos)
-    assert (found.most, found.held, found.squeeze) == (clean.most, clean.held, clean.squeeze)
+    assert (found.max_count, found.narrowest_hold, found.squeeze) == (
+        clean.max_count,
+        clean.narrowest_hold,
+        clean.squeeze,
+    )
     assert all(np.count_nonzero(np.diff(motion[:, -1] < 0.5)) == 1 for motion in found.motions)
 
 
-@pytest.mark.parametrize("retries", [1, 3, MAX_RETRIES])
+@pytest.mark.parametrize("retries", [1, 3, RECOVERY.max_retries])
 def test_a_run_that_had_retries_leaves_recovery_on_once_it_is_added(shipped, shown, grasps, retries):
     recovery, demo = Recovery(shipped.robot, 50, grasps[BANANA]), shown[BANANA][0]
     actions = play(recovery, demo.actions, lambda _: (0, 0))[:, :14]
@@ -192,7 +199,7 @@ def test_a_run_that_had_retries_leaves_recovery_on_once_it_is_added(shipped, sho
     states = actions.copy()
     states[closings == retries + 1, RIGHT] = np.maximum(states[closings == retries + 1, RIGHT], 0.45)
     (found,) = find_grasps(shipped.robot, [*shown[BANANA], replace(demo, states=states[run], actions=actions[run])])
-    assert (found.most, found.held) == (1, grasps[BANANA][0].held)
+    assert (found.max_count, found.narrowest_hold) == (1, grasps[BANANA][0].narrowest_hold)
 
 
 @pytest.mark.parametrize(
@@ -229,11 +236,14 @@ def catching(attempt):
     return fingers
 
 
-@pytest.mark.parametrize(("attempt", "empty_handed"), [(MAX_RETRIES + 1, False), (99, True)])
+@pytest.mark.parametrize(("attempt", "empty_handed"), [(RECOVERY.max_retries + 1, False), (99, True)])
 def test_the_last_retry_decides_whether_the_hand_is_empty(shipped, shown, grasps, attempt, empty_handed):
     recovery = Recovery(shipped.robot, 50, grasps[BANANA])
     commands = play(recovery, shown[BANANA][0].actions, catching(attempt))
-    assert commands[-1, RIGHT] > 0.5 and (recovery.retries, recovery.empty_handed) == (MAX_RETRIES, empty_handed)
+    assert commands[-1, RIGHT] > 0.5 and (recovery.retries, recovery.empty_handed) == (
+        RECOVERY.max_retries,
+        empty_handed,
+    )
 
 
 def test_a_grasp_that_holds_clears_a_miss_even_if_it_lets_go_on_the_spot(shipped, shown, grasps):

@@ -5,8 +5,10 @@ import pytest
 
 from r2a_ros.method.normalizer import Normalizer, measure_scales
 from r2a_ros.method.retrieval import graph as graph_module
-from r2a_ros.method.retrieval.graph import LOOK_BACK_S, RELATION, SPANS, MotionGraph
-from r2a_ros.method.retrieval.search import NEAREST, RetrievalQuery, find_candidates
+from r2a_ros.method.retrieval.graph import RELATION, MotionGraph
+from r2a_ros.method.retrieval.search import RetrievalQuery, find_candidates
+from r2a_ros.method.retrieval.shapes import SPANS
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +52,8 @@ def test_a_pause_does_not_advance_progress(build, make_demo):
 
 
 def test_candidates_carry_exactly_the_edges_among_them(graph):
-    poses = graph.actions[np.array([[20], [150], [300]]) + np.arange(17)]
-    query = RetrievalQuery(poses, poses, np.full(3, 16), poses, np.eye(2)[[0, 1, 1]], np.full((3, 8), -1))
+    positions = graph.actions[np.array([[20], [150], [300]]) + np.arange(17)]
+    query = RetrievalQuery(positions, positions, np.full(3, 16), positions, np.eye(2)[[0, 1, 1]], np.full((3, 8), -1))
     found = find_candidates(graph, query)
     rows, count = found.nodes.shape
     pairs = [(row, node, arm) for row in range(rows) for node in found.nodes[row] for arm in range(2)]
@@ -75,7 +77,7 @@ def query_at(graph, node, chunk=None):
     return RetrievalQuery(past, past, np.array([16]), future if chunk is None else chunk, tasks, np.full((1, 8), -1))
 
 
-def test_a_moment_is_found_among_many_that_stand_at_the_same_pose(build, make_demo):
+def test_a_moment_is_found_among_many_that_stand_at_the_same_positions(build, make_demo):
     demo = make_demo(0)
     frames = np.r_[:20, [20] * 150, 20 : len(demo.states)]
     graph = build([replace(demo, states=demo.states[frames], actions=demo.actions[frames])])
@@ -84,7 +86,7 @@ def test_a_moment_is_found_among_many_that_stand_at_the_same_pose(build, make_de
 
 
 def test_a_wrong_chunk_does_not_crowd_out_the_nodes_nearest_to_the_arms(graph, monkeypatch):
-    monkeypatch.setattr(graph_module, "SLACK", 0)
+    monkeypatch.setattr(graph_module, "RETRIEVAL", replace(RETRIEVAL, search_slack=0))
     query = query_at(graph, graph.node_at[30], graph.actions[None, 60:77])
-    key = graph.key(query.commands[:, -1], query.commands[:, -1 - graph.steps(LOOK_BACK_S)])
-    assert np.isin(graph.nearest(key, NEAREST, 0), find_candidates(graph, query).nodes).all()
+    key = graph.key(query.commands[:, -1], query.commands[:, -1 - graph.steps(RETRIEVAL.look_back_s)])
+    assert np.isin(graph.nearest(key, RETRIEVAL.nearest_candidates, 0), find_candidates(graph, query).nodes).all()
