@@ -11,8 +11,8 @@ from correction import LENGTH, displaced
 
 from r2a_ros import Corrector
 from r2a_ros.method.components import Components
-from r2a_ros.method.retrieval import model as guide
 from r2a_ros.method.retrieval import search
+from r2a_ros.method.retrieval.model import RetrievalModel
 from r2a_ros.method.store.folder import read_model
 
 SHARE = 0.3
@@ -25,7 +25,7 @@ def main():
     parser.add_argument("--queries", type=int, default=200)
     args = parser.parse_args()
     model, rng = read_model(args.model)[1], np.random.default_rng(0)
-    corrector, call = Corrector(Components(model)), guide.RetrievalModel.__call__
+    corrector, call = Corrector(Components(model)), RetrievalModel.__call__
     kept, apart = [], []
 
     def both(self, query):
@@ -39,7 +39,7 @@ def main():
         apart.append(np.linalg.norm(gap, axis=1).mean())
         return bounded
 
-    with mock.patch.object(guide.RetrievalModel, "__call__", both):
+    with mock.patch.object(RetrievalModel, "__call__", both):
         while len(kept) < args.queries:
             demo = displaced(model, model.demonstrations[rng.integers(len(model.demonstrations))], rng)
             corrector.reset(demo.instruction)

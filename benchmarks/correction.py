@@ -18,7 +18,7 @@ import numpy as np
 
 from r2a_ros import Corrector
 from r2a_ros.method.components import Components
-from r2a_ros.method.retrieval.graph import NODE_S
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
 from r2a_ros.method.store.folder import read_model
 
 LENGTH = 50
@@ -42,7 +42,7 @@ def grown(model, nodes, rng):
     while nodes > 0:
         demo = displaced(model, model.demonstrations[next(sources)], rng)
         demonstrations.append(demo)
-        nodes -= len(demo.states) / max(round(NODE_S * demo.fps), 1)
+        nodes -= len(demo.states) / max(round(RETRIEVAL.node_s * demo.fps), 1)
     return replace(model, demonstrations=demonstrations)
 
 

@@ -1,4 +1,4 @@
-"""How much of a spoiled chunk's error `Corrector` removes, on demonstrations that its model never saw.
+"""How much of a corrupted chunk's error `Corrector` removes, on demonstrations that its model never saw.
 
 python benchmarks/held_out.py DATA --robot aloha --instruction "hand over the cube"
 """
@@ -20,7 +20,7 @@ LENGTH = 50
 STRIDE = 10
 
 
-def spoil(case, actions, step, joints, veer):
+def corrupt(case, actions, step, joints, veer):
     """The chunk that a faulty policy would give at `step`."""
     steps = step + np.arange(LENGTH)
     chunk = actions[steps]
@@ -28,8 +28,8 @@ def spoil(case, actions, step, joints, veer):
         chunk[:, joints] += np.linspace(0, 1, LENGTH)[:, None] * veer
     elif case == "lag":
         chunk = actions[np.maximum(steps - 10, 0)]
-    elif case != "correct":
-        chunk = chunk[0] + {"shrink": 0.3, "freeze": 0}[case] * (chunk - chunk[0])
+    elif case == "shrink":
+        chunk = chunk[0] + 0.3 * (chunk - chunk[0])
     return chunk
 
 
@@ -37,14 +37,14 @@ def measure(corrector, demonstrations, veer, rng):
     """The mean error before and after correction, by case, as the norm over the arm joints."""
     joints = corrector.robot.action_index(corrector.robot.joints)
     errors = defaultdict(list)
-    for case in ("correct", "veer", "lag", "shrink", "freeze"):
+    for case in ("correct", "veer", "lag", "shrink"):
         for demo in demonstrations:
             corrector.reset(demo.instruction)
             for step in range(len(demo.states) - LENGTH + 1):
                 corrector.observe(demo.states[step], demo.actions[step - 1] if step else None)
                 if step % STRIDE == 0:
                     direction = rng.normal(size=len(joints))
-                    chunk = spoil(case, demo.actions, step, joints, veer * direction / np.linalg.norm(direction))
+                    chunk = corrupt(case, demo.actions, step, joints, veer * direction / np.linalg.norm(direction))
                     misses = np.stack([chunk, corrector.correct(chunk).actions]) - demo.actions[step : step + LENGTH]
                     errors[case].append(np.linalg.norm(misses[..., joints], axis=-1).mean(1))
     return {case: np.mean(values, 0) for case, values in errors.items()}

@@ -13,9 +13,10 @@ from r2a_ros.arrays import Floats
 from r2a_ros.messages import Chunk, Match, Query
 from r2a_ros.method.components import Components
 from r2a_ros.method.layers import restore
-from r2a_ros.method.recovery.grasps import CLOSING
 from r2a_ros.method.retrieval import search
 from r2a_ros.method.retrieval.model import RetrievalModel
+from r2a_ros.method.retrieval.tuning import RETRIEVAL
+from r2a_ros.method.tuning import GRIPPERS
 from r2a_ros.parameters import CorrectionSettings, PolicySettings
 from r2a_ros.pipeline.chain import Pipeline
 from r2a_ros.pipeline.correction import CorrectedChunk, CorrectionStage
@@ -52,7 +53,7 @@ class NearestNeighbours(PolicyStage):
 
     def _reset(self, query: Query) -> None:
         super()._reset(query)
-        self._history: deque[Floats] = deque(maxlen=round(search.HISTORY_S * self.fps) + 1)
+        self._history: deque[Floats] = deque(maxlen=round(RETRIEVAL.history_s * self.fps) + 1)
 
     def answer(self, query: Query, observation: Observation) -> Chunk:
         chunk = super().answer(query, observation)
@@ -62,11 +63,11 @@ class NearestNeighbours(PolicyStage):
         history.extend(normalizer.from_states(query.states))
         past = np.array([[history[0]] * ((history.maxlen or 0) - len(history)) + list(history)])
         actions, seen = normalizer.from_actions(chunk.actions[None]), np.array([len(history) - 1])
-        memory = np.full((1, search.RETRIEVED), -1)
+        memory = np.full((1, RETRIEVAL.segments), -1)
         asked = search.RetrievalQuery(past, past, seen, actions, chunk.match.tasks[None], memory)
         segments = nearest_segments(self.components.retrieval.graph, asked, KNN_CHUNK_WEIGHT)[0]
         blended, joints = chunk.actions.copy(), normalizer.joint_columns
-        blended[:, joints] += KNN_GATE * (normalizer.flatten(segments) * normalizer.unit - blended[:, joints])
+        blended[:, joints] += KNN_GATE * (normalizer.to_joints(segments) - blended[:, joints])
         return replace(chunk, actions=blended)
 
 
@@ -100,7 +101,7 @@ class PaperCorrection(CorrectionStage):
     def observe(self, query: Query) -> None:
         super().observe(query)
         self._commands = query.commands
-        for closed in query.commands[:, self.robot.action_index(self.robot.grippers)] < CLOSING:
+        for closed in query.commands[:, self.robot.action_index(self.robot.grippers)] < GRIPPERS.closed_below:
             self._since_grasp = 0 if (closed & ~self._closed).any() else self._since_grasp + 1
             self._closed = closed
         self.query_period_s = self.GRASP_QUERY_STEPS / self.fps if self._since_grasp < self.GRASP_STEPS else None
@@ -110,7 +111,9 @@ class PaperCorrection(CorrectionStage):
         joints = normalizer.joint_columns
         # A pause that the retrieved demonstrations make too is no stall.
         commands, reference = self._commands[:, joints], result.correction.reference[:, joints]
-        moved, shown = (np.linalg.norm(np.ptp(each, axis=0)) for each in (commands, reference[: len(commands)]))
+        moved, shown = (
+            np.linalg.norm(np.ptp(each, axis=0) * normalizer.weights) for each in (commands, reference[: len(commands)])
+        )
         self._still = self._still + 1 if moved < self.STILL * normalizer.unit < shown else 0
         if self._still >= self.STILL_QUERIES:
             self._still = 0

@@ -49,6 +49,12 @@ class Authority:
         motion = distance - creep[:, None] - MOTION.jitter_sigmas * np.sqrt(noise_variance @ self._same_arm)
         return np.maximum.accumulate(np.maximum(motion, 0)) * (MOTION.leverage / self._weights)
 
+    def limit_gate(self, chunk: Floats, command: Floats, reference: Floats, gate: Floats) -> Floats:
+        """The gate, lowered wherever `gate` * (`reference` - `chunk`) is more than `limit` allows."""
+        pull = reference - chunk
+        allowed = self.limit(chunk, command, gate * pull)
+        return np.minimum(np.divide(allowed, pull, out=np.zeros(pull.shape), where=allowed != 0), gate)
+
     def limit(self, chunk: Floats, command: Floats, correction: Floats) -> Floats:
         """The part of `correction` that may be added to `chunk`, given the last `command`.
 

@@ -154,7 +154,7 @@ class Corrector:
         joint_reference = self._normalizer.to_joints(result.reference[0]).astype(chunk.dtype)
         joint_gate = np.minimum(self._normalizer.flatten(result.gate[0]) * match.familiarity, self.max_gate)
         if self._bounded:
-            joint_gate = self._bound(proposed.astype(float), joint_reference, joint_gate)
+            joint_gate = self._authority.limit_gate(proposed.astype(float), self._command, joint_reference, joint_gate)
         joint_gate = joint_gate.astype(chunk.dtype)
         actions, reference, gate = chunk.copy(), chunk.copy(), np.zeros(chunk.shape, chunk.dtype)
         reference[:, columns], gate[:, columns] = joint_reference, joint_gate
@@ -179,12 +179,6 @@ class Corrector:
         nearby = np.setdiff1d(graph.neighbours[nodes], [-1])
         segments = graph.actions[graph.frames(nodes, np.arange(steps))]
         return self._normalizer.to_actions(segments), self._normalizer.to_actions(graph.actions[graph.frame[nearby]])
-
-    def _bound(self, proposed: Floats, reference: Floats, gate: Floats) -> Floats:
-        """The gate (H, J), lowered until the correction is within R2A's authority."""
-        discrepancy = reference - proposed
-        allowed = self._authority.limit(proposed, self._command, gate * discrepancy)
-        return np.minimum(np.divide(allowed, discrepancy, out=np.zeros(allowed.shape), where=allowed != 0), gate)
 
     def _episode(self) -> Match:
         if self._match is None:

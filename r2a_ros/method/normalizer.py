@@ -70,7 +70,7 @@ class Normalizer:
 
 
 def measure_scales(robot: Robot, demonstrations: Sequence[Demonstration]) -> dict[str, Floats]:
-    """The `unit`, `travel` and `weights` of `Normalizer`.
+    """The `unit` and `travel` of `Normalizer`, and its `weights` unless all are 1.
 
     `unit` is the root mean variance of the weighted joints. One serves them all, so that the noise of a joint or an arm
     that hardly moves is not magnified. `travel` is the widest range of a gripper's commands.
@@ -79,4 +79,5 @@ def measure_scales(robot: Robot, demonstrations: Sequence[Demonstration]) -> dic
     weights = action_space(robot).weights
     unit = np.sqrt((actions[:, robot.action_index(robot.joints)] * weights).var(0).mean())
     travel = np.ptp(actions[:, robot.action_index(robot.grippers)], axis=0).max(initial=0)
-    return {"unit": np.array(unit, np.float32), "travel": np.array(travel or 1, np.float32), "weights": weights}
+    scales = {"unit": np.array(unit, np.float32), "travel": np.array(travel or 1, np.float32)}
+    return scales if (weights == 1).all() else scales | {"weights": weights}

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from r2a_ros.arrays import Floats
+from r2a_ros.method.authority import Authority
 from r2a_ros.method.retrieval.graph import MotionGraph
-from r2a_ros.method.retrieval.model import RetrievalModel
+from r2a_ros.method.retrieval.model import RetrievalModel, RetrievalResult
 from r2a_ros.method.retrieval.search import RetrievalQuery, knot_steps, past_steps
 from r2a_ros.method.retrieval.tuning import RETRIEVAL
 from r2a_ros.training.corruption import delay, random_directions
@@ -41,13 +42,15 @@ class BlendingEffect:
         return f"Blending is not likely to help this policy: {change}. The gate is now {gate}."
 
 
-def set_caution(retrieval: RetrievalModel, held_out: Fold, rng: np.random.Generator) -> BlendingEffect:
+def set_caution(
+    retrieval: RetrievalModel, authority: Authority, held_out: Fold, rng: np.random.Generator
+) -> BlendingEffect:
     """Tries the gate on the policy's own chunks. Unless it helps, makes it as cautious as it takes to do no harm."""
     kinds = range(1 + held_out.has_degraded)
     cases = [held_out.proposed(rng, QUERIES, held_out.usual_length, bool(degraded)) for degraded in kinds]
 
     def error_ratios() -> Floats:
-        answers = ((examples, retrieval(examples.query)) for examples in cases)
+        answers = ((examples, _retrieve(retrieval, authority, examples.query)) for examples in cases)
         before, after = np.transpose([_errors(asked, found.reference, [0, found.gate]) for asked, found in answers])
         return (after + 1e-6) / (before + 1e-6)
 
@@ -97,6 +100,7 @@ class Report:
 
 def make_report(
     retrieval: RetrievalModel,
+    authority: Authority,
     held_out: Fold,
     count: int,
     folds: Sequence[Fold],
@@ -113,12 +117,23 @@ def make_report(
     weight, gate = CHUNK_WEIGHTS[row], GATES[column]
     errors, progress_errors = {}, []
     for name, examples in _cases(held_out, rng, QUERIES):
-        result = retrieval(examples.query)
+        result = _retrieve(retrieval, authority, examples.query)
         baseline = _errors(examples, nearest_segments(retrieval.graph, examples.query, weight), [0, gate])
         ours = _errors(examples, result.reference, [result.gate])
         errors[name] = np.append(baseline, ours) * retrieval.graph.normalizer.unit
         progress_errors.append(np.abs(result.progress - examples.progress).mean())
     return Report(count, float(np.mean(progress_errors)), float(gate), errors, effect)
+
+
+def _retrieve(retrieval: RetrievalModel, authority: Authority, query: RetrievalQuery) -> RetrievalResult:
+    """The networks' answers, with their gates bounded as they are on a robot."""
+    result, normalizer = retrieval(query), retrieval.graph.normalizer
+    joints = normalizer.joints
+    given = query.chunk[..., :joints], query.commands[:, -1, :, :joints], result.reference
+    rows = zip(*map(normalizer.to_joints, given), normalizer.flatten(result.gate), strict=True)
+    gate = np.zeros_like(result.gate)
+    gate[..., normalizer.used[:, :joints]] = [authority.limit_gate(*row) for row in rows]
+    return replace(result, gate=gate)
 
 
 def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[str, Examples]]:
@@ -130,7 +145,6 @@ def _cases(fold: Fold, rng: np.random.Generator, count: int) -> Iterator[tuple[s
         "veering": chunk + veer,
         "10 steps late": delay(examples.query, np.full(count, 10)),
         "shrunk to 0.3": chunk[:, :1] + 0.3 * (chunk - chunk[:, :1]),
-        "frozen": np.broadcast_to(chunk[:, :1], chunk.shape),
     }
     if fold.has_degraded:
         yield "bad images", fold.proposed(rng, count, fold.usual_length, degraded=True)

@@ -7,6 +7,7 @@ import torch
 
 from r2a_ros.arrays import Indices
 from r2a_ros.datasets.demonstration import Demonstration
+from r2a_ros.method.authority import Authority
 from r2a_ros.method.instructions import number_tasks
 from r2a_ros.method.layers import one_thread
 from r2a_ros.method.normalizer import Normalizer, measure_scales
@@ -57,8 +58,9 @@ def _train(
     harmonizer, published = fit_harmonizers(folds, retriever, rng, 3 * config.steps, config.paper_gate)
     test = Fold(source, held_out, np.sort(kept))
     retrieval = RetrievalModel(test.graph, retriever.cpu(), harmonizer.cpu())
-    effect = set_caution(retrieval, test, rng) if test.replayed else None
-    report = make_report(retrieval, test, len(held_out), folds, rng, effect)
+    authority = Authority(robot, [demonstrations[index] for index in kept])
+    effect = set_caution(retrieval, authority, test, rng) if test.replayed else None
+    report = make_report(retrieval, authority, test, len(held_out), folds, rng, effect)
 
     groups = [np.flatnonzero(tasks == task) for task in range(len(instructions))]
     groups.append(np.arange(len(demonstrations)))

@@ -88,22 +88,20 @@ def test_held_out_demonstrations_have_no_say_in_what_is_scored(robot, waves):
     assert second_report.mean[0] > 1.5 * first_report.mean[0]
 
 
-@pytest.mark.parametrize(("frozen", "advice"), [(False, "is not likely to help"), (True, "is likely to help")])
-def test_the_gate_is_made_cautious_unless_it_helps_the_policy(robot, waves, frozen, advice):
+@pytest.mark.parametrize(("pace", "advice"), [(1, "is not likely"), (3, "is likely"), (0, "is not likely")])
+def test_the_gate_is_made_cautious_unless_it_helps_the_policy(robot, waves, pace, advice):
     numbers, frames = (each.ravel() for each in np.meshgrid(range(12), range(0, 70, 5)))
-    chunks = np.array(
-        [waves[n].actions[f + np.arange(30) * (not frozen)] for n, f in zip(numbers, frames, strict=True)]
-    )
+    chunks = np.array([waves[n].actions[f : f + 30] for n, f in zip(numbers, frames, strict=True)])
+    chunks = chunks[:, :1] + pace * (chunks - chunks[:, :1])
     model, report = train(
         robot, waves, Proposals(numbers, frames, chunks, np.zeros(len(frames), bool)), config=TrainingConfig(30)
     )
-    assert advice in str(report) and (model.part("harmonizer")["caution"] > 0) != frozen
-    # The bound on authority would leave a frozen chunk alone whatever the gate.
-    corrector, chunk = Corrector(Components(model), bounded=False), chunks[numbers == 0][6]
+    assert advice in str(report) and (model.part("harmonizer")["caution"] > 0) != (pace == 3)
+    corrector, chunk = Corrector(Components(model)), chunks[numbers == 0][6]
     corrector.reset("wave")
     for step in range(31):
         corrector.observe(waves[0].states[step], waves[0].actions[max(step - 1, 0)])
-    assert (np.abs(corrector.correct(chunk).actions - chunk).max() > 0.005) == frozen
+    assert (np.abs(corrector.correct(chunk).actions - chunk).max() > 0.005) == (pace == 3)
 
 
 @given(st.lists(st.integers(0, 3), min_size=5, max_size=80))

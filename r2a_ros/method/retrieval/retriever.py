@@ -3,7 +3,10 @@
 Shapes are named as in `shapes`. No weight depends on the number of nodes, tasks or demonstrations.
 """
 
+import inspect
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -49,6 +52,10 @@ class RelationalConv(MessagePassing):
 
     def __init__(self) -> None:
         super().__init__(aggr="sum", node_dim=0)
+        # PyG imports its generated `propagate` from a temporary file, which it would leave behind in every process.
+        generated = Path(inspect.getfile(self.propagate))
+        if generated.parent == Path(tempfile.gettempdir()):
+            generated.unlink(missing_ok=True)
 
     def forward(self, x: Tensor, edge_index: Tensor, gain: Tensor) -> Tensor:
         """The summed messages (nodes, width), for features like them, edges (2, E) and gains (E, width)."""
