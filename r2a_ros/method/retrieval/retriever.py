@@ -53,7 +53,7 @@ class RelationalConv(MessagePassing):
     def __init__(self) -> None:
         super().__init__(aggr="sum", node_dim=0)
         # PyG imports its generated `propagate` from a temporary file, which it would leave behind in every process.
-        generated = Path(inspect.getfile(self.propagate))
+        generated = Path(inspect.getfile(type(self).propagate))
         if generated.parent == Path(tempfile.gettempdir()):
             generated.unlink(missing_ok=True)
 
