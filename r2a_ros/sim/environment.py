@@ -70,5 +70,5 @@ def environment_class(name: str) -> type[Environment]:
     try:
         kind: type[Environment] = getattr(importlib.import_module(module), attribute)
     except ModuleNotFoundError as error:
-        raise ConfigError(f"The {name} simulation needs {error.name}. Install r2a_ros with the `sim` extra.") from None
+        raise ConfigError(f"The simulation is not installed: it lacks {error.name}. Add the `sim` extra.") from None
     return kind
