@@ -7,18 +7,21 @@ from r2a_ros.nodes.bridge.peers import Peers
 from r2a_ros.nodes.bridge.stalls import StallMonitor
 
 
-def test_a_stall_is_reported_once_and_not_blamed_on_the_clock():
-    stalls = StallMonitor(patience_s=2.0, now=0.0)
-    assert stalls.wake(2.0) is None
-    assert stalls.wake(10.0).reason is Reason.BRIDGE_STALLED
-    assert stalls.wake(10.1) is None
-    assert stalls.check_clock(10.1) is None
+@pytest.mark.parametrize(("lost_s", "holds"), [(8.0, True), (0.02, False)])
+def test_a_stall_is_reported_once_if_the_robots_time_ran_on_and_not_blamed_on_the_clock(lost_s, holds):
+    stalls = StallMonitor(now=0.0)
+    assert stalls.ticked(0.0, 100.0) is None
+    stalls.wake(8.0)
+    assert stalls.check_clock(8.0) is None
+    hold = stalls.ticked(8.0, 100.0 + lost_s)
+    assert (hold and hold.reason) is (Reason.BRIDGE_STALLED if holds else None)
+    assert stalls.ticked(8.02, 100.02 + lost_s) is None
 
 
 def test_ticks_that_cease_while_the_process_runs_are_a_stopped_clock():
-    stalls = StallMonitor(patience_s=2.0, now=0.0)
-    stalls.ticked(1.0)
-    assert not any(stalls.wake(now) or stalls.check_clock(now) for now in range(1, 7))
+    stalls = StallMonitor(now=1.0)
+    stalls.ticked(1.0, 100.0)
+    assert not any(stalls.wake(now) or stalls.check_clock(now) for now in (step / 4 for step in range(4, 25)))
     assert stalls.check_clock(6.1).reason is Reason.CLOCK_JUMP
 
 

@@ -151,7 +151,8 @@ def test_a_bridge_that_stands_still_names_itself(stack, wait):
     run = stack.start_r2a("run", BANANA)
     stack.sees.status(phase="running")
     stack.nodes["bridge_node"].send_signal(signal.SIGSTOP)
-    time.sleep(2.5)
+    heard = len(stack.sees.heard["joints"])
+    wait(lambda: len(stack.sees.heard["joints"]) > heard + 60)  # The simulation's clock runs on without its bridge.
     stack.nodes["bridge_node"].send_signal(signal.SIGCONT)
     assert "bridge_stalled: The bridge itself" in stack.finish(run, status=1)
 

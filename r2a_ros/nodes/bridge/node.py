@@ -7,7 +7,6 @@ from rclpy.parameter import Parameter
 
 from r2a_msgs.msg import Heartbeat
 from r2a_ros.control.journal import JournalledController
-from r2a_ros.control.watchdog import CLOCK_JUMP_S
 from r2a_ros.launcher.setup import load_setup
 from r2a_ros.messages import Goal, Hold, Reason, Source
 from r2a_ros.nodes import topics
@@ -18,10 +17,9 @@ from r2a_ros.nodes.bridge.persistence import Persistence
 from r2a_ros.nodes.bridge.queries import Queries
 from r2a_ros.nodes.bridge.recorder import Recorder
 from r2a_ros.nodes.bridge.reporting import Reporter
-from r2a_ros.nodes.bridge.requests import Requests
+from r2a_ros.nodes.bridge.requests import Requests, serve_tasks
 from r2a_ros.nodes.bridge.stalls import StallMonitor
 from r2a_ros.nodes.bridge.steps import Steps
-from r2a_ros.nodes.clocked import BRIDGE_PATIENCE_S
 from r2a_ros.nodes.drivers import load_driver
 from r2a_ros.nodes.drivers.sensors import Sensors
 from r2a_ros.nodes.lifecycle import HEARTBEAT_S, StackNode, run_node
@@ -36,6 +34,7 @@ class BridgeNode(StackNode):
 
     def __init__(self) -> None:
         super().__init__("bridge_node")
+        self._task_server: object = None
 
     def configure(self, values: BridgeParameters) -> None:
         # The recorder's and the images' threads then give way to the tick within half a millisecond.
@@ -68,7 +67,8 @@ class BridgeNode(StackNode):
             controller, self._sensors, self._motors, self._persistence, self._peers, lambda: self.active, self._now
         )
         self._requests = Requests(self, self._interlock, self._mode)
-        self._stalls = StallMonitor(BRIDGE_PATIENCE_S if simulated_time else CLOCK_JUMP_S, time.monotonic())
+        self._task_server = self._task_server or serve_tasks(self, lambda: self._requests)
+        self._stalls = StallMonitor(time.monotonic())
         self.subscribe(topics.HEARTBEAT, self._on_heartbeat)
         self.every(values.period_s, self._tick, simulated=simulated_time)
         self.every(HEARTBEAT_S, self._watch)
@@ -93,15 +93,12 @@ class BridgeNode(StackNode):
     def _now(self) -> float:
         return float(self.get_clock().now().nanoseconds * 1e-9)
 
-    def _wake(self) -> None:
-        if (hold := self._stalls.wake(time.monotonic())) and self._controller.episode:
-            self._controller.hold(hold)
-
     def _tick(self) -> None:
-        self._wake()
+        self._stalls.wake(time.monotonic())
         self._persistence.restore_grips()
         now = self._now()
-        self._stalls.ticked(time.monotonic())
+        if (stall := self._stalls.ticked(time.monotonic(), now)) and self._controller.episode:
+            self._controller.hold(stall)
         tick = self._controller.tick(now)
         if tick.command:
             self._motors.send(tick.command, self._controller.uses_base)
@@ -113,7 +110,7 @@ class BridgeNode(StackNode):
 
     def _watch(self) -> None:
         """What needs no command rate, and what must go on when simulated time stops."""
-        self._wake()
+        self._stalls.wake(time.monotonic())
         controller = self._controller
         stopped = None if self._replaying else self._stalls.check_clock(time.monotonic())
         if stopped and (controller.episode or controller.moving):

@@ -31,15 +31,6 @@ class Requests:
         self._goals: list[tuple[Any, Episode, Future]] = []
         self._instruction = ""
         self._shares: dict[int, float] = {}
-        self._server = ActionServer(
-            node,
-            RunTask,
-            topics.RUN_TASK,
-            self._execute,
-            callback_group=ReentrantCallbackGroup(),
-            cancel_callback=self._cancel,
-        )
-        node.resources.callback(self._server.destroy)
         requests: dict[str, Callable[[], object]] = {
             "pause": lambda: controller.pause(True),
             "resume": lambda: controller.pause(False),
@@ -90,12 +81,14 @@ class Requests:
             self._controller.hold(Hold(Reason.REFUSED, request.detail))
         return response
 
-    def _cancel(self, handle: Any) -> CancelResponse:
+    def cancel(self, handle: Any) -> CancelResponse:
+        """Ends a goal's episode."""
         if any(own is handle and episode.hold is None for own, episode, _ in self._goals):
             self._controller.hold(Hold(Reason.CANCELLED, "The goal was cancelled."))
         return CancelResponse.ACCEPT
 
-    async def _execute(self, handle: Any) -> RunTask.Result:
+    async def execute(self, handle: Any) -> RunTask.Result:
+        """Runs a goal until its episode has ended and the arms rest."""
         # Every goal is accepted, because a rejection cannot carry its reason.
         if handle.is_cancel_requested:
             handle.canceled()
@@ -136,3 +129,19 @@ class Requests:
         episode = self._start(Goal.TASK, goal.instruction, mode, goal.timeout_s, goal.holding)
         self._instruction = goal.instruction
         return episode
+
+
+def serve_tasks(node: StackNode, current: Callable[[], Requests]) -> ActionServer:
+    """The RunTask server. It outlives a clean-up, which could otherwise come before an interrupted goal's result."""
+
+    async def execute(handle: Any) -> RunTask.Result:
+        return await current().execute(handle)
+
+    return ActionServer(
+        node,
+        RunTask,
+        topics.RUN_TASK,
+        execute,
+        callback_group=ReentrantCallbackGroup(),
+        cancel_callback=lambda handle: current().cancel(handle),
+    )
